@@ -1,0 +1,1 @@
+"""Datasets in and out: task suites, stored runs and the Hub."""

@@ -1,0 +1,1 @@
+"""Scores, comparisons, plots and the report."""

@@ -1,0 +1,1 @@
+"""What plays trials: models, episodes, campaigns, servers and the command line."""

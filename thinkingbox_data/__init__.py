@@ -1,0 +1,1 @@
+"""Run ThinkingBox-Bench, and grade agents on the database they leave behind."""

@@ -1,0 +1,52 @@
+"""Errors that are the caller's to fix, and how they are worded."""
+
+import difflib
+import importlib
+from collections.abc import Iterable
+from types import ModuleType
+
+from pydantic import ValidationError
+
+_MAX_QUOTED = 120
+
+
+class InputError(Exception):
+    """Bad input or settings. The message names the cause; `tbx` prints it alone and exits with 2."""
+
+
+def quoted(value: object) -> str:
+    """A value as it may stand in a message: short, and free of raw control characters."""
+    text = repr(value)
+    return text if len(text) <= _MAX_QUOTED else text[:_MAX_QUOTED] + "..."
+
+
+def explain(error: ValidationError) -> str:
+    """One line that names each bad field and its value."""
+    problems = []
+    for problem in error.errors(include_url=False)[:20]:
+        place = ".".join(map(str, problem["loc"]))
+        got = "" if problem["type"] == "missing" else f" (got {quoted(problem['input'])})"
+        problems.append(f"{place}: {problem['msg']}{got}" if place else f"{problem['msg']}{got}")
+    return "; ".join(problems)
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
+    """The error for a name that is none of the known ones, with the likeliest alternatives."""
+    choices = list(known)
+    if len(choices) <= 12:
+        hint = f"Choose from: {', '.join(choices)}." if choices else "There are none."
+    elif close := difflib.get_close_matches(name, choices, n=3, cutoff=0.4):
+        hint = f"Did you mean {' or '.join(close)}?"
+    else:
+        hint = f"There are {len(choices)}, such as {choices[0]}."
+    return InputError(f"Unknown {kind} {quoted(name)}. {hint}")
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import a module that an optional extra supplies, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f'{error.name} is not installed. In a checkout of thinkingbox-data, run: pip install ".[{extra}]"'
+        ) from error

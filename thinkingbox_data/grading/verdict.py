@@ -1,0 +1,102 @@
+"""The state verdict: how a trial's database differs from the one that the expected calls leave."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from thinkingbox_data.errors import InputError
+from thinkingbox_data.sandbox.rows import Row, Ungraded, marked
+from thinkingbox_data.sandbox.sandbox import Sandbox
+from thinkingbox_data.sandbox.world import World
+from thinkingbox_data.tasks import Json, Task
+from thinkingbox_data.trials import Difference, Effect
+
+Keyed = dict[tuple[Any, ...], Json]
+
+
+def play_expected(world: World, task: Task) -> Sandbox:
+    """The sandbox after the task's expected calls. Its `start` is the task's start state."""
+    expected = Sandbox(world, world.start_state(task))
+    for number, step in enumerate(task.expected_calls, start=1):
+        call = expected.call(step.tool, step.arguments)
+        if call.failed:
+            reason = json.loads(call.answer)["error"]
+            raise InputError(f"Task {task.task_ref}: expected call {number} ({step.tool}) fails: {reason}")
+    return expected
+
+
+def differences(actual: Sandbox, expected: Sandbox) -> list[Difference]:
+    """Empty exactly when the state passes."""
+    found = []
+    for name in sorted(actual.written_tables | expected.written_tables):
+        table = actual.world.domain.tables[name]
+        got, wanted = graded_rows(table, actual.rows(name)), graded_rows(table, expected.rows(name))
+        if list(got.items()) != list(wanted.items()):
+            start = graded_rows(table, [json.loads(row.text) for row in actual.start[name].values()])
+            found += _table_differences(table, start, got, wanted)
+    for difference in found:
+        difference.call = _last_writer(actual.effects, difference)
+        if (writer := _last_writer(expected.effects, difference)) is not None:
+            difference.expected_tool = expected.calls[writer].tool
+    return found
+
+
+def graded_rows(table: type[Row], rows: Sequence[Json]) -> Keyed:
+    """Rows by key, as they are compared: no ungraded columns, lists sorted, and ordered by id if they have one."""
+    ungraded = marked(table, Ungraded)
+    keyed = {
+        tuple(row[column] for column in table.__key__): {
+            column: _sorted_lists(value) for column, value in row.items() if column not in ungraded
+        }
+        for row in rows
+    }
+    return dict(sorted(keyed.items(), key=lambda item: str(item[1].get("id", ""))))
+
+
+def _sorted_lists(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _sorted_lists(item) for name, item in value.items()}
+    if not isinstance(value, list):
+        return value
+    if all(isinstance(item, str | int | float) for item in value):
+        return sorted(value, key=lambda item: (isinstance(item, str), item))
+    return [_sorted_lists(item) for item in value]
+
+
+def _table_differences(table: type[Row], start: Keyed, got: Keyed, wanted: Keyed) -> list[Difference]:
+    found = []
+    for key in {**wanted, **got}:
+        first, actual, expected = start.get(key), got.get(key), wanted.get(key)
+        if actual == expected:
+            continue
+        place: Json = {"table": table.__table__, "key": dict(zip(table.__key__, key, strict=True))}
+        if actual is None or expected is None:
+            found.append(_difference(place, first is not None, actual is not None, expected is not None))
+            found[-1].actual, found[-1].expected = actual, expected
+            continue
+        for field in expected:
+            if actual[field] != expected[field]:
+                was = first[field] if first else ...  # a new row's fields had no value before
+                found.append(_difference(place | {"field": field}, was, actual[field], expected[field]))
+    if found:
+        return found
+    return [Difference(kind="row_order", table=table.__table__, key={}, actual=_keys(got), expected=_keys(wanted))]
+
+
+def _difference(place: Json, was: Any, actual: Any, expected: Any) -> Difference:
+    kind = "missing_effect" if actual == was else "extra_effect" if expected == was else "wrong_value"
+    return Difference.model_validate(place | {"kind": kind, "actual": actual, "expected": expected})
+
+
+def _keys(rows: Keyed) -> list[str]:
+    return [", ".join(map(str, key)) for key in rows]
+
+
+def _last_writer(effects: Sequence[Effect], difference: Difference) -> int | None:
+    field = difference.field
+    for effect in reversed(effects):
+        if (effect.table, effect.key) == (difference.table, difference.key) and (
+            field is None or not effect.before or not effect.after or effect.before[field] != effect.after[field]
+        ):
+            return effect.call
+    return None

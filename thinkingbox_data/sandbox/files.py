@@ -1,0 +1,172 @@
+"""DuckDB files: one template for each start state, and a copy of it for each trial."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from itertools import count
+from pathlib import Path
+from typing import Any, Self
+
+import duckdb
+
+from thinkingbox_data.sandbox.rows import Row
+from thinkingbox_data.sandbox.store import Change, State
+from thinkingbox_data.tasks import Json
+
+# DuckDB moves a row when a list column is updated, and tools depend on row order.
+POSITION = "_position"
+
+# Decimals and timestamps are strings in a row's JSON and stay VARCHAR: "890.00" and "890" are different states.
+_SQL_TYPES = {"string": "VARCHAR", "integer": "BIGINT", "number": "DOUBLE", "boolean": "BOOLEAN"}
+
+
+class Workspace:
+    """A scratch folder and one DuckDB instance, to which each open trial's file is attached. Not for threads."""
+
+    def __init__(self, parent: Path | None = None) -> None:
+        self.folder = Path(tempfile.mkdtemp(prefix="tbx-", dir=parent))
+        # Scratch files need not outlive a crash, and are checkpointed only when they are kept.
+        self._connection = duckdb.connect(
+            config={"threads": 1, "fsync_mode": "NONE", "checkpoint_on_detach": "DISABLED", "temp_directory": ""}
+        )
+        self._numbers = count()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._connection.close()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def template(self, tables: Mapping[str, type[Row]], state: State) -> Path:
+        """Write a state to a new file, which the caller may unlink when it is no longer needed."""
+        file = TrialFile(self._connection, self._new_path())
+        file.fill(tables, state)
+        path = self._new_path()
+        file.close(keep_as=path)
+        return path
+
+    def copy_of(self, template: Path) -> "TrialFile":
+        return TrialFile(self._connection, shutil.copyfile(template, self._new_path()))
+
+    def _new_path(self) -> Path:
+        return self.folder / f"db{next(self._numbers)}.duckdb"
+
+
+class TrialFile:
+    def __init__(self, connection: duckdb.DuckDBPyConnection, path: Path) -> None:
+        self.path = path
+        self._connection = connection
+        self._alias = path.stem
+        connection.execute(f"ATTACH {_text(str(path))} AS {self._alias} (BLOCK_SIZE 16384)")
+
+    def fill(self, tables: Mapping[str, type[Row]], state: State) -> None:
+        statements = []
+        for name, table in tables.items():
+            columns = "".join(f"{_name(column)} {kind}, " for column, kind in column_types(table).items())
+            statements.append(f"CREATE TABLE {self._table(table)} ({columns}{POSITION} BIGINT)")
+            if rows := [(row.position, json.loads(row.text)) for row in state[name].values()]:
+                statements.append(self._insert(table, rows))
+        self._commit(statements)
+
+    def apply(self, changes: Sequence[Change]) -> None:
+        self._commit([self._statement(change) for change in changes])
+
+    def rows(self, table: type[Row]) -> list[Json]:
+        types = column_types(table)
+        records = self._connection.execute(f"FROM {self._table(table)}").fetchall()
+        return [
+            {
+                column: json.loads(value) if kind == "JSON" else value
+                for (column, kind), value in zip(types.items(), record, strict=False)
+            }
+            for record in sorted(records, key=lambda record: record[-1])
+        ]
+
+    def close(self, keep_as: Path | None = None) -> None:
+        if keep_as:
+            self._connection.execute(f"CHECKPOINT {self._alias}")
+        self._connection.execute(f"DETACH {self._alias}")
+        if keep_as:
+            shutil.move(self.path, keep_as)
+        self.path.unlink(missing_ok=True)
+        Path(f"{self.path}.wal").unlink(missing_ok=True)
+
+    def _commit(self, statements: Sequence[str]) -> None:
+        if len(statements) == 1:
+            self._connection.execute(statements[0])
+        elif statements:
+            self._connection.begin()
+            try:
+                self._connection.execute(";".join(statements))
+            except BaseException:
+                self._connection.rollback()
+                raise
+            self._connection.commit()
+
+    def _statement(self, change: Change) -> str:
+        table, before, after = change.table, change.before, change.after
+        if after is None:
+            return f"DELETE FROM {self._table(table)} WHERE {POSITION} = {change.position}"
+        if before is None:
+            return self._insert(table, [(change.position, after)])
+        assignments = ", ".join(
+            f"{_name(column)} = {_literal(after[column], kind)}"
+            for column, kind in column_types(table).items()
+            if repr(after[column]) != repr(before[column])  # by spelling, since 0.0 == -0.0 and 1 == True
+        )
+        return f"UPDATE {self._table(table)} SET {assignments} WHERE {POSITION} = {change.position}"
+
+    def _insert(self, table: type[Row], rows: Iterable[tuple[int, Json]]) -> str:
+        types = column_types(table).items()
+        tuples = (
+            f"({''.join(_literal(row[column], kind) + ', ' for column, kind in types)}{position})"
+            for position, row in rows
+        )
+        return f"INSERT INTO {self._table(table)} VALUES {', '.join(tuples)}"
+
+    def _table(self, table: type[Row]) -> str:
+        return f"{self._alias}.{_name(table.__table__)}"
+
+
+@cache
+def column_types(table: type[Row]) -> dict[str, str]:
+    schema = table.model_json_schema(mode="serialization", by_alias=False)
+    return {name: _sql_type(field, schema.get("$defs", {})) for name, field in schema["properties"].items()}
+
+
+def _sql_type(schema: Json, definitions: Json) -> str:
+    if "$ref" in schema:
+        return _sql_type(definitions[schema["$ref"].rpartition("/")[2]], definitions)
+    if "anyOf" in schema:
+        kinds = {_sql_type(option, definitions) for option in schema["anyOf"] if option.get("type") != "null"}
+        return kinds.pop() if len(kinds) == 1 else "JSON"
+    if schema.get("type") == "array" and (item := _sql_type(schema.get("items", {}), definitions)) != "JSON":
+        return f"{item}[]"
+    return _SQL_TYPES.get(schema.get("type", ""), "JSON")
+
+
+# Values go in as literals: binding a parameter makes DuckDB import pandas, which costs more than a hundred trials.
+def _literal(value: Any, kind: str) -> str:
+    if kind == "JSON":
+        return _text(json.dumps(value))
+    if value is None:
+        return "NULL"
+    if isinstance(value, list):
+        return f"[{', '.join(_literal(item, kind.removesuffix('[]')) for item in value)}]"
+    if kind == "DOUBLE":
+        return f"'{float(value)!r}'::DOUBLE"
+    return _text(value) if isinstance(value, str) else str(int(value))
+
+
+def _text(value: str) -> str:
+    return "'" + value.replace("'", "''").replace("\0", "' || chr(0) || '") + "'"
+
+
+def _name(identifier: str) -> str:
+    return '"' + identifier.replace('"', '""') + '"'

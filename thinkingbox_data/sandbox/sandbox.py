@@ -1,0 +1,78 @@
+"""One trial's database and tools. It records every call, and the rows that each one changed."""
+
+import json
+from collections.abc import Sequence
+
+from thinkingbox_data.errors import quoted
+from thinkingbox_data.sandbox.files import TrialFile
+from thinkingbox_data.sandbox.limits import check_arguments
+from thinkingbox_data.sandbox.store import Change, Refusal, State, Store
+from thinkingbox_data.sandbox.world import World
+from thinkingbox_data.tasks import Json
+from thinkingbox_data.trials import Call, Effect
+
+
+class Sandbox:
+    """Without a `file`, the state is held in memory alone: enough for working out what calls would do."""
+
+    def __init__(self, world: World, start: State, file: TrialFile | None = None) -> None:
+        self.world = world
+        self.start = start
+        self.file = file
+        self.calls: list[Call] = []
+        self.effects: list[Effect] = []
+        self._store = Store(start, world.now, world.search)
+
+    def call(self, name: str, arguments: Json) -> Call:
+        """Run a tool as one transaction. A failed call writes nothing."""
+        tool = self.world.tools.get(name)
+        if tool is None:
+            return self.reject(name, arguments, f"There is no tool named {quoted(name)}", fault="unknown_tool")
+        try:
+            check_arguments(arguments)
+        except Refusal as refusal:
+            return self.reject(name, None, str(refusal), fault="bad_arguments")
+        try:
+            with self._store.transaction() as changes:
+                answer = json.dumps(tool.run(self._store, arguments))
+                if self.file:
+                    self.file.apply(changes)
+        except Refusal as refusal:
+            return self._record(
+                Call(tool=name, arguments=arguments, answer=error_answer(name, str(refusal)), failed=True)
+            )
+        self._record_effects(changes)
+        return self._record(Call(tool=name, arguments=arguments, answer=answer))
+
+    def reject(self, name: str, arguments: Json | None, reason: str, fault: str, raw: str | None = None) -> Call:
+        """Record a call that never reached a tool."""
+        answer = error_answer(name, reason)
+        return self._record(
+            Call(tool=name, arguments=arguments, raw_arguments=raw, answer=answer, ran=False, failed=True, fault=fault)
+        )
+
+    def rows(self, table: str) -> list[Json]:
+        """A table as it stands, read from the file where there is one."""
+        return self.file.rows(self.world.domain.tables[table]) if self.file else self._store.rows(table)
+
+    @property
+    def written_tables(self) -> set[str]:
+        return {effect.table for effect in self.effects}
+
+    def _record(self, call: Call) -> Call:
+        self.calls.append(call)
+        return call
+
+    def _record_effects(self, changes: Sequence[Change]) -> None:
+        """One effect for each row, however many times the call wrote it."""
+        by_row: dict[tuple[str, str], Effect] = {}
+        for change in changes:
+            name, row = change.table.__table__, change.after or change.before or {}
+            key = {column: row[column] for column in change.table.__key__}
+            first = Effect(call=len(self.calls), table=name, key=key, before=change.before, after=change.after)
+            by_row.setdefault((name, repr(key)), first).after = change.after
+        self.effects.extend(effect for effect in by_row.values() if effect.before != effect.after)
+
+
+def error_answer(tool: str, reason: str) -> str:
+    return json.dumps({"error": reason, "tool": tool})

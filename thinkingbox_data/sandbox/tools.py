@@ -1,0 +1,70 @@
+"""`@tool`: a typed function becomes a tool, with its signature as the argument schema."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from decimal import DecimalException
+from functools import cached_property
+from typing import Any, Literal, get_type_hints
+
+from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+from pydantic_core import to_jsonable_python
+
+from thinkingbox_data.errors import explain
+from thinkingbox_data.sandbox.store import Refusal, Store
+from thinkingbox_data.tasks import Json, ToolSpec
+
+Extra = Literal["forbid", "ignore"]
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    function: Callable[..., object]
+    writes: bool
+    irreversible: bool
+    extra: Extra
+
+    @cached_property
+    def arguments(self) -> type[BaseModel]:
+        hints = get_type_hints(self.function, include_extras=True)
+        parameters = list(inspect.signature(self.function).parameters.values())[1:]
+        fields: dict[str, Any] = {
+            parameter.name: (hints[parameter.name], ... if parameter.default is parameter.empty else parameter.default)
+            for parameter in parameters
+        }
+        return create_model(self.name, __config__=ConfigDict(extra=self.extra, validate_by_name=True), **fields)
+
+    @cached_property
+    def spec(self) -> ToolSpec:
+        description = inspect.getdoc(self.function) or ""
+        return ToolSpec(name=self.name, description=description, input_schema=self.arguments.model_json_schema())
+
+    def run(self, db: Store, arguments: Json) -> Any:
+        """The result as JSON values. Any exception but `Refusal` is a bug in the tool."""
+        try:
+            valid = self.arguments.model_validate(arguments)
+        except ValidationError as error:
+            raise Refusal(f"Invalid arguments: {explain(error)}") from error
+        try:
+            return to_jsonable_python(self.function(db, **dict(valid)), exclude_none=True)
+        except (OverflowError, DecimalException) as error:
+            raise Refusal("A number or date in the arguments is out of range") from error
+
+
+def tool(
+    *, writes: bool, irreversible: bool = False, name: str | None = None, extra: Extra = "forbid"
+) -> Callable[[Callable[..., object]], Tool]:
+    """Make a tool of `function(db: Store, **arguments)`.
+
+    It may return rows, dicts and lists. A row's empty columns are left out of the answer; a dict is sent whole.
+    `irreversible` marks a write that no other tool undoes, such as paying out money.
+    `extra` says what becomes of arguments that the function does not take.
+    """
+    return lambda function: Tool(name or function.__name__, function, writes, irreversible, extra)
+
+
+def answer(row: BaseModel | None = None, columns: str = "", /, **more: object) -> Json:
+    """A result made of some columns of a row (named with spaces between) and further values, without the Nones."""
+    values = {column: getattr(row, column) for column in columns.split()} | more
+    return {name: value for name, value in values.items() if value is not None}

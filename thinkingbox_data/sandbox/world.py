@@ -1,0 +1,53 @@
+"""A scenario joined to its domain's code: the tools on offer, and the state that each task starts from."""
+
+from datetime import UTC, datetime
+
+from pydantic import ValidationError
+
+from thinkingbox_data.errors import InputError, explain, unknown
+from thinkingbox_data.sandbox.domain import Domain
+from thinkingbox_data.sandbox.search import PolicyIndex, Ranker, bm25
+from thinkingbox_data.sandbox.store import State, Stored, canonical
+from thinkingbox_data.tasks import Json, Scenario, Task, ToolSpec
+
+
+class World:
+    def __init__(self, scenario: Scenario, domain: Domain, ranker: Ranker = bm25) -> None:
+        self.scenario = scenario
+        self.domain = domain
+        now = datetime.fromisoformat(scenario.now)
+        self.now = now if now.tzinfo else now.replace(tzinfo=UTC)
+        self.search = PolicyIndex(scenario.documents, ranker)
+
+        place = f"Scenario {scenario.scenario_id}"
+        names = [spec.name for spec in scenario.tools] or scenario.available_tools or list(domain.tools)
+        for name in names:
+            if name not in domain.tools:
+                raise InputError(f"{place}: {unknown('tool', name, domain.tools)}")
+        self.tools = {name: domain.tools[name] for name in names}
+        self.base_state = self._laid_over({name: {} for name in domain.tables}, scenario.base_state, place)
+
+    @property
+    def specs(self) -> list[ToolSpec]:
+        return self.scenario.tools or [tool.spec for tool in self.tools.values()]
+
+    def start_state(self, task: Task) -> State:
+        return self._laid_over(self.base_state, task.patch, f"Task {task.task_ref}")
+
+    def _laid_over(self, state: State, patch: dict[str, list[Json]], place: str) -> State:
+        """A patch row takes the place of the row with its key, or else goes last."""
+        patched = dict(state)
+        for name, new_rows in patch.items():
+            if name not in self.domain.tables:
+                raise InputError(f"{place}: {unknown('table', name, self.domain.tables)}")
+            if not new_rows:
+                continue
+            patched[name] = rows = dict(state[name])
+            for number, values in enumerate(new_rows, start=1):
+                try:
+                    key, text = canonical(self.domain.tables[name], values)
+                except ValueError as error:
+                    cause = explain(error) if isinstance(error, ValidationError) else error
+                    raise InputError(f"{place}, table {name}, row {number}: {cause}") from error
+                rows[key] = Stored(rows[key].position if key in rows else len(rows), text)
+        return patched

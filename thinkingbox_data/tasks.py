@@ -1,0 +1,200 @@
+"""The records of a task dataset. Fields are its columns; properties parse the JSON ones."""
+
+import hashlib
+import json
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, field_validator
+
+from thinkingbox_data.errors import InputError, explain, unknown
+
+DATASET_FORMAT_VERSION = 1
+
+Json = dict[str, Any]
+T = TypeVar("T")
+
+
+class ExpectedCall(BaseModel):
+    model_config = ConfigDict(frozen=True, validate_by_name=True)
+
+    tool: str
+    arguments: Json = Field(default_factory=dict, alias="parameters")
+
+
+class ToolSpec(BaseModel):
+    """A tool as it is described to the agent."""
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    description: str = ""
+    input_schema: Json
+    is_end_turn: bool = False
+
+
+class Document(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    source: str
+    text: str
+
+
+class _Source(BaseModel):
+    name: str
+    snippets: list[str]
+
+
+class _World(BaseModel):
+    sources: list[_Source] | None = None
+
+
+_TABLES = TypeAdapter(dict[str, list[Json]])
+_CALLS = TypeAdapter(list[ExpectedCall])
+_TEXTS = TypeAdapter(list[str])
+_TOOLS = TypeAdapter(list[ToolSpec])
+_WORLDS = TypeAdapter(dict[str, _World])
+
+
+def _parse(adapter: TypeAdapter[T], text: str, place: str) -> T:
+    try:
+        return adapter.validate_json(text)
+    except ValidationError as error:
+        raise InputError(f"{place}: {explain(error)}") from error
+
+
+class Task(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    task_ref: str
+    domain: str
+    scenario_id: str
+    query: str
+    user_context: str = ""
+    initial_state_patch_json: str = "{}"
+    expected_tool_interactions_json: str
+    rubrics_json: str = "[]"
+    source_url: str = ""
+    release_tag: str = ""
+
+    @property
+    def patch(self) -> dict[str, list[Json]]:
+        return _parse(_TABLES, self.initial_state_patch_json, f"Task {self.task_ref}, initial_state_patch_json")
+
+    @property
+    def expected_calls(self) -> list[ExpectedCall]:
+        place = f"Task {self.task_ref}, expected_tool_interactions_json"
+        return _parse(_CALLS, self.expected_tool_interactions_json, place)
+
+    @property
+    def rubrics(self) -> list[str]:
+        return _parse(_TEXTS, self.rubrics_json, f"Task {self.task_ref}, rubrics_json")
+
+
+class Scenario(BaseModel):
+    """The company that a group of tasks is set in."""
+
+    model_config = ConfigDict(frozen=True)
+
+    scenario_id: str
+    domain: str
+    world_state_json: str = "{}"
+    available_tools: list[str] = []
+    source_url: str = ""
+    release_tag: str = ""
+    policy: str
+    base_state_json: str = "{}"
+    tools_json: str = "[]"
+    now: str
+
+    @field_validator("now")
+    @classmethod
+    def _is_a_time(cls, now: str) -> str:
+        datetime.fromisoformat(now)
+        return now
+
+    @property
+    def base_state(self) -> dict[str, list[Json]]:
+        return _parse(_TABLES, self.base_state_json, f"Scenario {self.scenario_id}, base_state_json")
+
+    @cached_property
+    def tools(self) -> list[ToolSpec]:
+        return _parse(_TOOLS, self.tools_json or "[]", f"Scenario {self.scenario_id}, tools_json")
+
+    @cached_property
+    def documents(self) -> list[Document]:
+        worlds = _parse(_WORLDS, self.world_state_json, f"Scenario {self.scenario_id}, world_state_json")
+        sources = [source for world in worlds.values() for source in world.sources or []]
+        return [Document(source=source.name, text=text) for source in sources for text in source.snippets]
+
+
+class Prompts(BaseModel):
+    """What the agent, the simulated user and the judge are told: the one row of `agents`."""
+
+    model_config = ConfigDict(frozen=True)
+
+    agent_id: str
+    system_instructions: str
+    parallel_tool_calls: bool = False
+    builtin_tools_json: str = "[]"
+    source_url: str = ""
+    release_tag: str = ""
+    user_system_prompt: str
+    user_prompt_template: str  # with {transcript}, {user_context} and {last_assistant_message}
+    judge_system_prompt: str
+    judge_prompt_template: str  # with {message} and {question}
+
+    @cached_property
+    def builtin_tools(self) -> list[ToolSpec]:
+        return _parse(_TOOLS, self.builtin_tools_json, f"Agent {self.agent_id}, builtin_tools_json")
+
+
+@dataclass(frozen=True)
+class Suite:
+    """Tasks with all that is needed to play them."""
+
+    source: str  # what to pass as --dataset to get it again
+    tasks: Sequence[Task]
+    scenarios: dict[str, Scenario]
+    prompts: Prompts
+    commit: str | None = None
+
+    @cached_property
+    def digest(self) -> str:
+        """SHA-256 of the content, whatever files it came in."""
+        sha = hashlib.sha256()
+        for record in (self.prompts, *(self.scenarios[name] for name in sorted(self.scenarios))):
+            sha.update(record_digest(record).encode())
+        for task in sorted(self.tasks, key=lambda task: task.task_ref):
+            sha.update(record_digest(task).encode())
+        return sha.hexdigest()
+
+    def task(self, task_ref: str) -> Task:
+        return self._by_ref[match_task_ref(task_ref, self._by_ref)]
+
+    def with_tasks(self, tasks: Sequence[Task]) -> "Suite":
+        return replace(self, tasks=tasks)
+
+    @cached_property
+    def _by_ref(self) -> dict[str, Task]:
+        return {task.task_ref: task for task in self.tasks}
+
+
+def record_digest(record: BaseModel) -> str:
+    # Defaults are left out, so that a column added in a later release changes no stored digest.
+    return hashlib.sha256(json.dumps(record.model_dump(exclude_defaults=True), sort_keys=True).encode()).hexdigest()
+
+
+def match_task_ref(name: str, known: Collection[str]) -> str:
+    """The task that a name means: its whole `task_ref`, or the part after the colon where that is unique."""
+    if name in known:
+        return name
+    matches = [ref for ref in known if name.casefold() in (ref.casefold(), ref.rpartition(":")[2].casefold())]
+    if len(matches) > 1:
+        raise InputError(f"{name!r} could be {' or '.join(matches)}. Give the whole task_ref.")
+    if not matches:
+        raise unknown("task", name, known)
+    return matches[0]

@@ -1,0 +1,152 @@
+"""The record of one trial, and its form as a row of a stored run."""
+
+import json
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from thinkingbox_data.tasks import Json
+
+Role = Literal["agent", "user", "judge"]
+Signature = Literal["tool_usage", "no_state_change", "incomplete_user_resolution", "wrong_state_update"]
+FinishReason = Literal[
+    "done",  # the agent's text ended in <DONE>
+    "end_turn_tool",
+    "user_limit",
+    "agent_limit",
+    "context_length",
+    "content_filter",
+    "stopped",  # the agent left without <DONE>, or there was no user to answer it
+    "error",
+]
+
+ROLES: tuple[Role, ...] = ("agent", "user", "judge")
+DONE = "<DONE>"
+
+
+class Call(BaseModel):
+    """A tool call. Playing those that `ran`, in order, on the start state gives the trial's end state."""
+
+    tool: str
+    arguments: Json | None  # None where they could not be read
+    raw_arguments: str | None = None  # what the model sent instead
+    answer: str  # as the agent saw it
+    ran: bool = True
+    failed: bool = False
+    fault: str | None = None  # set where the harness answered in the tool's place, such as "unknown_tool"
+
+
+class Effect(BaseModel):
+    """A row that a call added (no `before`), removed (no `after`) or changed."""
+
+    call: int  # an index into the trial's calls
+    table: str
+    key: Json
+    before: Json | None
+    after: Json | None
+
+
+class Difference(BaseModel):
+    """One way in which the end state is not the expected one. Without a `field`, it is about the whole row."""
+
+    kind: Literal["wrong_value", "extra_effect", "missing_effect", "row_order"]
+    table: str
+    key: Json
+    field: str | None = None
+    actual: Any = None
+    expected: Any = None
+    call: int | None = None  # the trial's call that last wrote it
+    expected_tool: str | None = None  # the tool of the expected call that last writes it
+
+
+class Rubric(BaseModel):
+    question: str
+    passed: bool | None = None  # None: not judged
+    reply: str | None = None
+
+
+class ToolRequest(BaseModel):
+    """A call as the agent asked for it."""
+
+    id: str
+    name: str
+    arguments: str
+
+
+class Message(BaseModel):
+    """One message of the conversation, in no provider's format."""
+
+    role: Literal["user", "assistant", "tool"]
+    content: str = ""
+    reasoning: str | None = None  # hidden from the simulated user and the judge
+    tool_calls: list[ToolRequest] = []
+    tool_call_id: str | None = None
+    call: int | None = None  # on a tool message: an index into the trial's calls
+
+
+class Usage(BaseModel):
+    """`input` includes `cached`, and `output` includes `reasoning`."""
+
+    input: int = 0
+    cached: int = 0
+    output: int = 0
+    reasoning: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(**{kind: count + getattr(other, kind) for kind, count in self})
+
+
+class Trial(BaseModel):
+    model_config = ConfigDict(validate_assignment=True)
+
+    task_ref: str
+    trial: int
+    domain: str
+    status: Literal["graded", "error"] = "graded"
+    error: str | None = None
+    passed: bool = False
+    state_passed: bool | None = None  # None where the trial broke off before it could be graded
+    near_miss: bool = False
+    finish_reason: FinishReason
+    signature: Signature | None = None
+    evidence: str | None = None  # why it has that signature
+    looks_clean: bool = False  # a failure that nothing in the conversation gives away
+    cut_off: bool = False  # a reply of the agent hit the output limit
+    final_message: str = ""
+    retries: int = 0  # earlier plays of this trial that ended in an error
+    cost_usd: float | None = None  # None: unknown
+    seconds: float = 0
+    tokens: dict[Role, Usage] = {}
+    rubrics: list[Rubric] = []
+    messages: list[Message] = []
+    calls: list[Call] = []
+    effects: list[Effect] = []
+    diff: list[Difference] = []
+    counts: dict[str, int] = {}  # oddities for the summary, such as "unknown_tool" or "blank_reply"
+
+    def to_row(self) -> Json:
+        """Flat columns. Nested values become JSON text, since Arrow would change their types."""
+        row = self.model_dump(exclude={"tokens", "messages"})
+        row["messages"] = [message.model_dump(exclude_defaults=True) for message in self.messages]
+        for name in _NESTED:
+            row[f"{name}_json"] = _storable(json.dumps(row.pop(name), ensure_ascii=False, separators=(",", ":")))
+        for name in ("error", "evidence", "final_message"):
+            row[name] = row[name] and _storable(row[name])
+        for role in ROLES:
+            row |= {f"{role}_{kind}_tokens": count for kind, count in self.tokens.get(role, Usage())}
+        return row
+
+    @classmethod
+    def from_row(cls, row: Json) -> Self:
+        nested = {name: json.loads(text) for name in _NESTED if (text := row.get(f"{name}_json"))}
+        tokens = {role: {kind: row.get(f"{role}_{kind}_tokens") or 0 for kind in Usage.model_fields} for role in ROLES}
+        used = {role: usage for role, usage in tokens.items() if any(usage.values())}
+        return cls.model_validate(row | nested | {"tokens": used})
+
+
+_NESTED = ("rubrics", "messages", "calls", "effects", "diff", "counts")
+
+
+def _storable(text: str) -> str:
+    """Parquet holds only UTF-8, and a model can send half a surrogate pair."""
+    return text.encode(errors="replace").decode()
