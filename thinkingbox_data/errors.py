@@ -2,12 +2,14 @@
 
 import difflib
 import importlib
+import re
 from collections.abc import Iterable
 from types import ModuleType
 
 from pydantic import ValidationError
 
 _MAX_QUOTED = 120
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class InputError(Exception):
@@ -18,6 +20,11 @@ def quoted(value: object) -> str:
     """A value as it may stand in a message: short, and free of raw control characters."""
     text = repr(value)
     return text if len(text) <= _MAX_QUOTED else text[:_MAX_QUOTED] + "..."
+
+
+def printable(text: str) -> str:
+    """Text that cannot steer a terminal: control characters, but for newline and tab, are spelled out."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def explain(error: ValidationError) -> str:

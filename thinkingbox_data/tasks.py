@@ -161,6 +161,7 @@ class Suite:
     scenarios: dict[str, Scenario]
     prompts: Prompts
     commit: str | None = None
+    licence: str | None = None  # its text, which travels with every copy of the data
 
     @cached_property
     def digest(self) -> str:

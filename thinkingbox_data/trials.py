@@ -3,7 +3,7 @@
 import json
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from thinkingbox_data.tasks import Json
 
@@ -82,6 +82,7 @@ class Message(BaseModel):
     tool_calls: list[ToolRequest] = []
     tool_call_id: str | None = None
     call: int | None = None  # on a tool message: an index into the trial's calls
+    native: Any = Field(default=None, exclude=True, repr=False)  # the provider's own form, to send back unchanged
 
 
 class Usage(BaseModel):
@@ -111,6 +112,9 @@ class Trial(BaseModel):
     signature: Signature | None = None
     evidence: str | None = None  # why it has that signature
     looks_clean: bool = False  # a failure that nothing in the conversation gives away
+    wrong_values: bool = False
+    extra_effects: bool = False
+    missing_effects: bool = False
     cut_off: bool = False  # a reply of the agent hit the output limit
     final_message: str = ""
     retries: int = 0  # earlier plays of this trial that ended in an error
@@ -122,6 +126,7 @@ class Trial(BaseModel):
     calls: list[Call] = []
     effects: list[Effect] = []
     diff: list[Difference] = []
+    providers: list[str] = []  # who served the agent's replies, where a router says so
     counts: dict[str, int] = {}  # oddities for the summary, such as "unknown_tool" or "blank_reply"
 
     def to_row(self) -> Json:
@@ -144,7 +149,7 @@ class Trial(BaseModel):
         return cls.model_validate(row | nested | {"tokens": used})
 
 
-_NESTED = ("rubrics", "messages", "calls", "effects", "diff", "counts")
+_NESTED = ("rubrics", "messages", "calls", "effects", "diff", "providers", "counts")
 
 
 def _storable(text: str) -> str:

@@ -1,0 +1,42 @@
+"""Calls async code from plain code, also where a loop is already running, as in Jupyter."""
+
+import asyncio
+from collections.abc import Coroutine
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
+    if not _loop_is_running():
+        return asyncio.run(coroutine)
+    loop = asyncio.new_event_loop()
+    task = loop.create_task(coroutine)
+
+    async def result() -> T:
+        return await task
+
+    def drive() -> T:
+        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+            return runner.run(result())
+
+    with ThreadPoolExecutor(1, thread_name_prefix="tbx") as thread:
+        future = thread.submit(drive)
+        try:
+            while not wait([future], timeout=0.2).done:  # short waits, so that an interrupt gets through
+                pass
+        except KeyboardInterrupt:
+            with suppress(RuntimeError):  # the loop has just closed
+                loop.call_soon_threadsafe(task.cancel)
+            raise
+        return future.result()
+
+
+def _loop_is_running() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True

@@ -1,0 +1,60 @@
+"""`tbx`. Each command is a module with `add_arguments` and `execute`, imported only when it is the one asked for."""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+COMMANDS = {
+    "run": "play tasks and grade them; the same command resumes",
+    "score": "print the scores of a run, or of a table of outcomes",
+    "show": "print one trial: what went wrong, then the conversation",
+    "report": "write one HTML page about one or more runs",
+    "compare": "say whether the second run is better than the first",
+    "verify": "replay a run's calls and confirm its verdicts",
+    "regrade": "put a run's rubrics to a judge again",
+    "export": "write a run in another harness's format",
+    "build": "make a task dataset from a YAML suite or the official release",
+    "check": "audit a dataset's tasks",
+    "push": "upload a task dataset or a run to the Hugging Face Hub",
+    "serve": "offer tasks to an outside agent, over MCP or OpenEnv",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Exit 0: complete. 1: errored or unplayed trials remain, or a check failed. 2: bad input."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(prog="tbx", description="Grade AI agents on the database that they leave behind.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if words[:1] == [name]:
+            module = importlib.import_module(f"{__name__}.{name}")
+            module.add_arguments(command)
+            command.add_argument(
+                "--plugin",
+                action="append",
+                default=[],
+                metavar="MODULE",
+                help="import this first: it registers a domain of your own",
+            )
+    arguments = parser.parse_args(words or ["--help"])
+
+    from thinkingbox_data.errors import InputError, printable
+    from thinkingbox_runners.user_code import import_user_module
+
+    try:
+        for plugin in arguments.plugin:
+            import_user_module(plugin)
+        status: int = module.execute(arguments)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # as in `tbx show ... | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (InputError, OSError) as error:
+        print(f"tbx {arguments.command}: {printable(str(error))}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130

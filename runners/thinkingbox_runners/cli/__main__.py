@@ -1,0 +1,5 @@
+import sys
+
+from thinkingbox_runners.cli import main
+
+sys.exit(main())

@@ -1,0 +1,42 @@
+"""The one small protocol that every model sits behind."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+from thinkingbox_data.errors import InputError
+from thinkingbox_data.tasks import ToolSpec
+from thinkingbox_data.trials import Message, Usage
+
+
+class EndpointError(Exception):
+    """The endpoint kept failing. The trial is recorded as an error, and the next run of the command plays it again."""
+
+
+class FatalEndpointError(InputError):
+    """No request can succeed until the user acts: a bad key, an unknown model, spent credit, a dead server."""
+
+
+@dataclass(frozen=True)
+class Request:
+    system: str
+    messages: Sequence[Message]
+    tools: Sequence[ToolSpec] = ()  # the same object for all of a scenario's requests, so its wire form can be cached
+    parallel_tool_calls: bool = False
+    seed: int | None = None
+
+
+@dataclass(frozen=True)
+class Reply:
+    message: Message  # its calls have usable ids; their arguments are the model's raw text
+    usage: Usage = field(default_factory=Usage)
+    cost_usd: float | None = None  # None: unknown
+    cut_off: bool = False  # it hit the output limit
+    refused: Literal["context_length", "content_filter"] | None = None  # there is no reply, and a retry cannot help
+    provider: str | None = None  # who served it, where a router says so
+    oddities: Sequence[str] = ()  # for the summary's counts, such as "unparsed_tool_call" or "think_tags"
+
+
+class Model(Protocol):
+    async def complete(self, request: Request) -> Reply:
+        """Retries what can be retried. Raises only `EndpointError` and `FatalEndpointError`."""

@@ -1,0 +1,56 @@
+"""What is known of a run besides its trials (`run.json`), and what scoring needs of a run."""
+
+from collections.abc import Iterator, Sequence
+from typing import Protocol
+
+from pydantic import BaseModel
+
+from thinkingbox_data.tasks import Json
+from thinkingbox_data.trials import Role, Trial
+
+RUN_FORMAT_VERSION = 1
+
+
+class DatasetInfo(BaseModel):
+    source: str  # as given to --dataset
+    digest: str  # of the whole dataset's content
+    played_digest: str  # of the tasks chosen from it, as they were played
+    commit: str | None = None
+    release_tag: str = ""
+    task_count: int  # in the whole dataset
+
+
+class RunInfo(BaseModel):
+    """Holds no secrets. Trials that another harness played have little or none of it."""
+
+    format_version: int = RUN_FORMAT_VERSION
+    started_at: str | None = None
+    dataset: DatasetInfo | None = None
+    task_refs: list[str] = []  # the tasks that the run set out to play
+    trials: int | None = None  # for each task
+    stop_early: int | None = None  # with --stop-early: how many trials of every task are played regardless
+    models: dict[Role, Json] = {}  # each has "model", and whichever settings were given
+    scripted: bool = False  # the agent is a script that reads the answers
+    settings: Json = {}  # all else that can change a verdict
+    departures: list[str] = []  # from the paper's protocol
+    command: str | None = None
+    versions: dict[str, str] = {}
+
+    @property
+    def agent_name(self) -> str | None:
+        return self.models.get("agent", {}).get("model")
+
+
+class Results(Protocol):
+    """A run, from wherever it came."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def info(self) -> RunInfo: ...
+
+    def rows(self, columns: Sequence[str]) -> Iterator[Json]:
+        """Some columns of `Trial.to_row`, for each trial once. This is the cheap way through a large run."""
+
+    def iter_trials(self) -> Iterator[Trial]: ...
