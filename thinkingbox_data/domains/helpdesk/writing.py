@@ -1,0 +1,94 @@
+"""The tools that create, change and delete helpdesk rows."""
+
+from typing import Annotated
+
+from pydantic import BaseModel
+
+from thinkingbox_data.domains.helpdesk.items import LIST_COLUMNS, given_columns, item_schema
+from thinkingbox_data.domains.helpdesk.tables import TicketComment
+from thinkingbox_data.domains.helpdesk.tickets import StatusViolation, Ticket
+from thinkingbox_data.domains.helpdesk.variant import TableName, Variant
+from thinkingbox_data.sandbox import Refusal, Row, Store, Tool, tool
+from thinkingbox_data.tasks import Json
+
+# The benchmark stamps these whatever the scenario's time is, and grades them on tickets.
+WRITTEN_AT = "2025-10-01T13:00:05Z"
+TICKET_UPDATED_AT = "2025-10-01T13:00:10Z"
+FIRST_TICKET_COMMENT_ID = 23118465221916
+
+
+def writing_tools(variant: Variant) -> list[Tool]:
+    @tool(writes=True, extra="ignore")
+    def zendesk_create_item(
+        db: Store, table: TableName, item: Annotated[BaseModel, item_schema(variant, new=True)]
+    ) -> Json:
+        """Add a row to the helpdesk's tickets, users, organizations, comments or ticket_comments.
+
+        `item` holds the new row's fields. The helpdesk chooses its id and times.
+        """
+        model = variant.table(table)
+        given = given_columns(item, model)
+        values = _supplied_columns(db, model, given) | _as_stored(variant, given)
+        if model is variant.ticket:
+            values |= {column: values.get(column) or 0.0 for column in variant.amounts_from_zero}
+        row = db.insert(model, **values)
+        if variant.logs_status_violations and isinstance(row, Ticket) and row.status != "open":
+            id = f"VIOLATION-{db.count(StatusViolation) + 1}"
+            db.insert(StatusViolation, id=id, ticket_id=row.id, created_status=row.status, created_at=WRITTEN_AT)
+        return _written(variant, row, given)
+
+    @tool(writes=True, extra="ignore")
+    def zendesk_update_item(
+        db: Store, table: TableName, id: str, item: Annotated[BaseModel, item_schema(variant, new=False)]
+    ) -> Json:
+        """Change a row of the helpdesk's tickets, users, organizations or comments.
+
+        `item` holds only the fields to change. New tags replace the old ones, and null does not clear a field.
+        """
+        row = _changeable_row(variant, db, table, id)
+        given = {
+            column: value
+            for column, value in given_columns(item, type(row)).items()
+            if value is not None or (variant.null_empties_lists and column in LIST_COLUMNS)
+        }
+        changes = _as_stored(variant, given)
+        if "updated_at" in type(row).model_fields:
+            changes["updated_at"] = TICKET_UPDATED_AT if table == "tickets" else WRITTEN_AT
+        return _written(variant, db.update(row, **changes), given)
+
+    @tool(writes=True, irreversible=True, extra="ignore")
+    def zendesk_delete_item(db: Store, table: TableName, id: str) -> Json:
+        """Remove a row from the helpdesk's tickets, users, organizations or comments, for good."""
+        db.delete(_changeable_row(variant, db, table, id))
+        return {"success": True}
+
+    return [zendesk_create_item, zendesk_update_item, zendesk_delete_item]
+
+
+def _supplied_columns(db: Store, table: type[Row], given: Json) -> Json:
+    """What the helpdesk fills in on a new row. Ids count the rows, so one may be taken already after a delete."""
+    stamps = {column: WRITTEN_AT for column in ("created_at", "updated_at") if column in table.model_fields}
+    if table is not TicketComment:
+        return stamps | {"id": str(db.count(table) + 1)}
+    id = FIRST_TICKET_COMMENT_ID + db.count(table)
+    # The column is graded and the benchmark does not escape the body, so neither may we.
+    html = f'<div class="zd-comment" dir="auto"><p dir="auto">{given.get("body")}</p></div>'
+    return stamps | {"id": id, "key": str(id), "html_body": html}
+
+
+def _as_stored(variant: Variant, given: Json) -> Json:
+    values = given | {column: given[column] or [] for column in LIST_COLUMNS if column in given}
+    if "tags" in values:
+        values["tags"] = variant.stored_tags(values["tags"])
+    return values
+
+
+def _changeable_row(variant: Variant, db: Store, table: TableName, id: str) -> Row:
+    if table == "ticket_comments":
+        raise Refusal("A row of ticket_comments can be neither changed nor deleted")
+    return variant.row(db, table, id)
+
+
+def _written(variant: Variant, row: Row, given: Json) -> Json:
+    echoed = {"tags": given["tags"]} if variant.echoes_tags and given.get("tags") is not None else {}
+    return {"item": dict(row) | echoed}
