@@ -1,0 +1,210 @@
+"""Scores in words and table cells, once, for the terminal, the notebook, the card and the report."""
+
+import textwrap
+from collections.abc import Sequence
+from html import escape
+
+from thinkingbox_data.errors import printable
+from thinkingbox_data.runs import RunInfo
+from thinkingbox_data.tasks import Json
+
+Rows = Sequence[Sequence[str]]  # the first is the header
+
+UNAVAILABLE = "n/a"
+WIDTH = 110
+SIGNATURE_MEANINGS = {
+    "tool_usage": "a call failed and was never repaired",
+    "no_state_change": "a write was needed and none was made",
+    "incomplete_user_resolution": "it ended untidily, or missed a rubric",
+    "wrong_state_update": "it finished, with the wrong records",
+}
+TRAIT_NAMES = {
+    "looks_clean": "looked clean",
+    "wrong_values": "wrong values",
+    "extra_effects": "extra effects",
+    "missing_effects": "missing effects",
+}
+_ODDITIES = {
+    "unknown_tool": ("call to an unknown tool", "calls to unknown tools"),
+    "bad_arguments": ("call with unreadable arguments", "calls with unreadable arguments"),
+    "blank_reply": ("blank reply", "blank replies"),
+    "unparsed_tool_call": ("tool call left as text", "tool calls left as text"),
+    "think_tags": ("reply with <think> tags", "replies with <think> tags"),
+}
+_PARSER_WARNINGS = {
+    "unparsed_tool_call": "Tool calls came back as plain text and never ran, so the scores may measure the server. "
+    "With vLLM, check --tool-call-parser.",
+    "think_tags": "Reasoning came back inside the reply text. With vLLM, check --reasoning-parser.",
+}
+
+
+def percent(value: float | None, digits: int = 2) -> str:
+    return UNAVAILABLE if value is None else f"{value:.{digits}%}"
+
+
+def dollars(value: float | None) -> str:
+    if value is None:
+        return UNAVAILABLE
+    return f"${value:,.2f}" if value >= 1 or not value else f"${value:.3f}" if value >= 0.01 else f"${value:.2g}"
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def one_line(text: str) -> str:
+    return printable(" ".join(text.split()))
+
+
+def title(name: str, info: RunInfo, scores: Json) -> str:
+    agent = f"{info.agent_name}, " if info.agent_name and info.agent_name != name else ""
+    return f"{name}: {agent}{counted(scores['tasks'], 'task')}, {counted(scores['played'], 'trial')}"
+
+
+def shown_k(scores: Json) -> int:
+    """The run's k or, while some task has too few trials for it, the largest that all have."""
+    k: int = scores["k"] if scores[f"pass@{scores['k']}"] is not None else scores["min_trials"] or scores["k"]
+    return k
+
+
+def score_rows(scores: Json, other_ks: Sequence[int] = ()) -> Rows:
+    """By domain, then overall. Each share has its 95% interval beside it."""
+    k = shown_k(scores)
+    sizes = sorted({k, *other_ks} - {1})
+    shares = ["pass@1", *(f"pass{mark}{size}" for size in sizes for mark in "@^")]
+    counts = [f"{k}/{k}"] if scores[f"{k}/{k}"] is not None else []
+    groups = list(scores["by_domain"].items())
+    if len(groups) != 1:
+        groups.append(("all", scores))
+    rows = [["domain", "tasks", *shares, *counts]]
+    for name, group in groups:
+        cells = [_with_interval(group, share) for share in shares] + [f"{group[count]:,}" for count in counts]
+        rows.append([name, f"{group['tasks']:,}", *cells])
+    return rows
+
+
+def failure_rows(scores: Json) -> Rows:
+    """Empty where no failure has a signature."""
+    rows = [
+        [name, f"{count:,}", percent(scores["signatures"][name], 1), SIGNATURE_MEANINGS.get(name, "")]
+        for name, count in scores["signature_counts"].items()
+    ]
+    return rows and [["signature", "failures", "share", "meaning"], *rows]
+
+
+def facts(scores: Json) -> list[tuple[str, str]]:
+    """Labelled lines for under the tables. What did not happen is left out."""
+    k, traits = scores["k"], scores["failure_traits"]
+    lines = {
+        "Failures": [
+            f"{traits[name]:,} {words} ({traits[name] / traits['failures']:.0%})"
+            for name, words in TRAIT_NAMES.items()
+            if traits
+        ],
+        "Retention": [f"{_with_interval(scores, 'retention')} of pass@1 holds over {k} trials"]
+        if k > 1 and scores["retention"] is not None
+        else [],
+        "Stopped early": _early_stop(scores),
+        "Also": _oddities(scores),
+        "Tokens": [_usage(role, usage) for role, usage in scores["tokens"].items() if usage] or ["unknown"],
+        "Cost": _costs(scores),
+        "Departures": scores["departures"],
+    }
+    return [(label, "; ".join(parts)) for label, parts in lines.items() if parts]
+
+
+def notices(scores: Json) -> list[str]:
+    """What a reader must know before trusting the figures."""
+    found = []
+    if scores["scripted"]:
+        found.append("The agent is a script that reads the answers. These scores say nothing about any model.")
+    if not scores["played"]:
+        found.append("The run is incomplete: no trial has finished yet.")
+    elif not scores["complete"]:
+        causes = {"errored (counted as failed)": scores["errored"], "unplayed": scores["unplayed"]}
+        listed = ", ".join(f"{counted(count, 'trial')} {cause}" for cause, count in causes.items() if count)
+        found.append(f"The run is incomplete: {listed}.")
+    found += scores["warnings"]
+    return found + [warning for name, warning in _PARSER_WARNINGS.items() if scores["counts"].get(name)]
+
+
+def text_table(rows: Rows, left: Sequence[int] = (0,)) -> str:
+    """Columns are flush right, but for those in `left`."""
+    cells = [[one_line(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = [
+        "  ".join(cell.ljust(widths[at]) if at in left else cell.rjust(widths[at]) for at, cell in enumerate(row))
+        for row in cells
+    ]
+    return "\n".join(line.rstrip() for line in [lines[0], "-" * max(map(len, lines)), *lines[1:]])
+
+
+def html_table(rows: Rows, left: Sequence[int] = (0,)) -> str:
+    def line(row: Sequence[str], tag: str) -> str:
+        cells = (
+            f'<{tag} style="text-align:{"left" if at in left else "right"}">{html_text(cell)}</{tag}>'
+            for at, cell in enumerate(row)
+        )
+        return f"<tr>{''.join(cells)}</tr>"
+
+    body = "".join(line(row, "td") for row in rows[1:])
+    return f"<table><thead>{line(rows[0], 'th')}</thead><tbody>{body}</tbody></table>"
+
+
+def html_text(text: str) -> str:
+    return escape(one_line(text))
+
+
+def html_block(parts: Sequence[str]) -> str:
+    """The classes keep a notebook from typesetting what lies between two dollar signs."""
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def wrapped(text: str, first: str = "") -> str:
+    """A paragraph for the terminal, hanging from `first`."""
+    return textwrap.fill(
+        one_line(text), WIDTH, initial_indent=first, subsequent_indent=" " * len(first), break_on_hyphens=False
+    )
+
+
+def _with_interval(scores: Json, name: str) -> str:
+    bounds = scores["intervals"][name]
+    return percent(scores[name]) + (f" [{100 * bounds[0]:.1f}, {100 * bounds[1]:.1f}]" if bounds else "")
+
+
+def _early_stop(scores: Json) -> list[str]:
+    if not (first := scores["stop_early"]):
+        return []
+    planned = scores["played"] + scores["unplayed"] + scores["saved"]
+    return [
+        f"{scores['saved']:,} of {planned:,} trials saved",
+        f"pass@1, failures and cost per success come from the first {counted(first, 'trial')} of each task",
+    ]
+
+
+def _oddities(scores: Json) -> list[str]:
+    known = [
+        (scores["near_misses"], ("near miss", "near misses")),
+        (scores["cut_off"], ("trial with a reply cut off", "trials with a reply cut off")),
+        (scores["rubrics_not_judged"], ("trial with rubrics not judged", "trials with rubrics not judged")),
+        (scores["retries"], ("retry after an error", "retries after errors")),
+    ]
+    known += [(count, _ODDITIES.get(name, (name, name))) for name, count in scores["counts"].items()]
+    return [counted(count, *nouns) for count, nouns in known if count]
+
+
+def _usage(role: str, usage: Json) -> str:
+    cached = f" ({usage['cached']:,} cached)" if usage["cached"] else ""
+    reasoning = f" ({usage['reasoning']:,} reasoning)" if usage["reasoning"] else ""
+    return f"{role} {usage['input']:,} in{cached}, {usage['output']:,} out{reasoning}"
+
+
+def _costs(scores: Json) -> list[str]:
+    if scores["cost_usd"] is None:
+        some = 0 < scores["unpriced"] < scores["played"] - scores["errored"]
+        return [f"unknown (no price for {counted(scores['unpriced'], 'trial')})" if some else "unknown"]
+    return [
+        f"{dollars(scores['cost_usd'])} in all",
+        f"{dollars(scores['cost_per_success_usd'])} per success",
+        f"{dollars(scores['cost_per_dependable_task_usd'])} per dependable task",
+    ]
