@@ -1,0 +1,20 @@
+"""Travel: the support desk of a hotel booking agency."""
+
+from thinkingbox_data.domains import helpdesk
+from thinkingbox_data.domains.travel import availability, bookings, corporate, customers, hotels, payments, tables
+from thinkingbox_data.sandbox import Domain, policy_search_tool
+
+DOMAIN = Domain(
+    "travel",
+    [
+        *helpdesk.TRAVEL,
+        tables,
+        availability,
+        bookings,
+        corporate,
+        customers,
+        hotels,
+        payments,
+        policy_search_tool("knowledge_base_search_policy"),
+    ],
+)
