@@ -1,0 +1,132 @@
+"""From the name of a dataset, or from its task rows, to a suite that can be played."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from thinkingbox_data.errors import InputError, quoted
+from thinkingbox_data.tasks import Suite, Task
+from thinkingbox_loaders.dataset_folder import DatasetFolder, as_table, check_scenarios, task_records, write_dataset
+from thinkingbox_loaders.release import pins
+from thinkingbox_loaders.sources import STARTER_NAME, Location, locate
+
+if TYPE_CHECKING:
+    from datasets import Dataset
+
+__all__ = ["load_suite", "load_tasks", "suite_of", "write_dataset"]
+
+_PASS_DATASET = "Say where their scenarios are with dataset=, such as dataset='path/to/folder'."
+_DIGEST_NOTE = "Tasks of the thinkingbox-data suite with digest "
+_HUB_FILE = re.compile(r"hf://datasets/([^/]+/[^/@]+@[0-9a-f]{40})/")
+
+_loaded: dict[str, Suite] = {}  # by load_tasks, under their digests
+
+
+def load_suite(source: str | Path = STARTER_NAME) -> Suite:
+    """`source` is `starter`, `thinkingbox-bench`, a dataset folder, a YAML suite's folder, or `owner/name@revision`."""
+    return _read(locate(source))
+
+
+def load_tasks(source: str | Path = STARTER_NAME) -> "Dataset":
+    """The task rows of `starter`, `thinkingbox-bench`, a folder, or `owner/name@revision` on the Hub."""
+    from datasets import Dataset, DatasetInfo, Split
+
+    location = locate(source)
+    suite = _read(location)
+    table = as_table(Task, suite.tasks)
+    if not location.is_yaml:
+        stored = DatasetFolder(location.folder).table("tasks")
+        for name in stored.column_names:
+            if name not in Task.model_fields:
+                table = table.append_column(name, stored[name])
+    _loaded[suite.digest] = suite
+    # The description survives filter, map and select, so suite_of can tell two versions with one tag apart.
+    return Dataset(table, info=DatasetInfo(description=_DIGEST_NOTE + suite.digest), split=Split.TEST)
+
+
+def suite_of(tasks: Iterable[Mapping[str, Any]], dataset: str | Path | None = None) -> tuple[Suite, list[Task]]:
+    """The whole suite that some task rows came from, and those rows, perhaps edited since, as records."""
+    records = task_records(_rows(tasks), "The tasks")
+    suite = _origin(records, getattr(tasks, "info", None)) if dataset is None else load_suite(dataset)
+    check_scenarios(records, suite.scenarios, suite.source)
+    return suite, records
+
+
+def _read(location: Location) -> Suite:
+    if location.is_yaml:
+        from thinkingbox_loaders.yaml_suite import read_yaml_suite
+
+        return replace(read_yaml_suite(location.folder, location.source).suite, commit=location.commit)
+    folder = DatasetFolder(location.folder, location.source)
+    if folder.has("scenarios") and "policy" in folder.table("scenarios").column_names:
+        return folder.suite(location.source, location.commit)
+    # Microsoft's own copy on the Hub lacks the columns that make it runnable. The release that it names has them.
+    tasks = folder.tasks()
+    if {task.release_tag for task in tasks} != {pins.RELEASE_TAG}:
+        return folder.suite(location.source, location.commit)
+    official = load_suite(pins.OFFICIAL_NAME)
+    check_scenarios(tasks, official.scenarios, official.source)
+    return replace(official, source=location.source, commit=location.commit, tasks=tasks)
+
+
+def _rows(tasks: Any) -> list[Mapping[str, Any]]:
+    if isinstance(tasks, Mapping):
+        raise InputError(
+            f"Expected task rows, but got a mapping of {quoted(list(tasks))}. "
+            "Pick a split, as in tasks['test'], or rows, as in tasks.select(range(10))."
+        )
+    plain = tasks.with_format(None) if hasattr(tasks, "with_format") else tasks
+    rows = (
+        [row.model_dump() if isinstance(row, Task) else row for row in plain] if isinstance(plain, Iterable) else None
+    )
+    if rows is None or not all(isinstance(row, Mapping) for row in rows):
+        raise InputError(f"Expected task rows, such as tb.load_tasks() gives, but got a {type(tasks).__name__}.")
+    return rows
+
+
+def _origin(tasks: Sequence[Task], info: Any) -> Suite:
+    tags = sorted({task.release_tag for task in tasks})
+    if len(tags) > 1:
+        raise InputError(f"These tasks mix the releases {' and '.join(map(quoted, tags))}. {_PASS_DATASET}")
+    [tag] = tags
+
+    def tagged(suites: Iterable[Suite]) -> list[Suite]:
+        return [suite for suite in suites if any(task.release_tag == tag for task in suite.tasks)]
+
+    digests = re.findall(_DIGEST_NOTE + r"(\w+)", getattr(info, "description", None) or "")
+    found = (
+        tagged(_loaded[digest] for digest in digests if digest in _loaded)
+        or tagged(map(load_suite, _runnable_sources(info)))
+        or (tagged(_loaded.values()) if tag else [])
+        or tagged(map(load_suite, _built_in_sources(tag)))
+    )
+    if digests:  # rows that were saved and opened again, in a process that has not loaded their suite
+        found = [suite for suite in found if suite.digest in digests]
+    if not found:
+        raise InputError(f"Cannot tell which dataset has these tasks (release_tag {quoted(tag)}). {_PASS_DATASET}")
+    if any((suite.scenarios, suite.prompts) != (found[0].scenarios, found[0].prompts) for suite in found):
+        sources = " and ".join(f"{suite.source} ({suite.digest[:8]})" for suite in found)
+        raise InputError(f"These tasks could be from {sources}, whose scenarios or prompts differ. {_PASS_DATASET}")
+    return max(reversed(found), key=lambda suite: len(set(tasks).intersection(suite.tasks)))
+
+
+def _built_in_sources(tag: str) -> list[str]:
+    if tag == pins.RELEASE_TAG:
+        return [pins.OFFICIAL_NAME]
+    return [STARTER_NAME] if tag.rpartition("-")[0] == STARTER_NAME else []
+
+
+def _runnable_sources(info: Any) -> set[str]:
+    """The datasets whose files `load_dataset` read. Microsoft's is left out: its tag says all that is needed."""
+    sources = set()
+    for file in getattr(info, "download_checksums", None) or {}:
+        if on_hub := _HUB_FILE.match(file):
+            if not on_hub[1].lower().startswith(f"{pins.HUB_REPO.lower()}@"):
+                sources.add(on_hub[1])
+        elif Path(file).is_file():
+            homes = (home for home in Path(file).parents[:3] if DatasetFolder(home).has("scenarios"))
+            if home := next(homes, None):
+                sources.add(str(home))
+    return sources
