@@ -1,0 +1,32 @@
+"""IT and HR support inside a consulting firm."""
+
+from thinkingbox_data.domains import helpdesk
+from thinkingbox_data.domains.consulting import (
+    approvals,
+    clients,
+    expenses,
+    folders,
+    hardware,
+    software,
+    staffing,
+    tables,
+    training,
+)
+from thinkingbox_data.sandbox import Domain, policy_search_tool
+
+DOMAIN = Domain(
+    "consulting",
+    [
+        *helpdesk.CONSULTING,
+        tables,
+        staffing,
+        approvals,
+        software,
+        hardware,
+        expenses,
+        training,
+        clients,
+        folders,
+        policy_search_tool("knowledge_base_search_policy"),
+    ],
+)
