@@ -7,14 +7,13 @@ fields. So an update with one bad value often fits another shape, succeeds, and 
 import operator
 from enum import StrEnum
 from functools import cache, reduce
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
-from annotated_types import MinLen
 from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, create_model
 from pydantic.alias_generators import to_pascal
 from pydantic.fields import FieldInfo
 
-from thinkingbox_data.domains.helpdesk.tables import TicketComment
+from thinkingbox_data.domains.helpdesk.tables import Text, TicketComment
 from thinkingbox_data.domains.helpdesk.variant import Variant
 from thinkingbox_data.sandbox import Generated, Row, Stamped
 from thinkingbox_data.sandbox.rows import marked
@@ -61,7 +60,7 @@ def _argument_type(column: str, field: FieldInfo) -> Any:
     for option in (field.annotation, *get_args(field.annotation)):
         if get_origin(option) is Literal:
             return _enum(column, get_args(option))
-    return Annotated[str, MinLen(1)] if MinLen(1) in field.metadata else field.annotation
+    return Text if any(getattr(rule, "min_length", 0) for rule in field.metadata) else field.annotation
 
 
 @cache
