@@ -83,7 +83,8 @@ def test_trials_share_no_rows(on_file):
 def test_a_kept_file_opens_on_its_own(on_file, tmp_path):
     sandbox = on_file()
     result_of(sandbox, "lend_book", isbn="2", member="m")
-    sandbox.file.close(keep_as=tmp_path / "it's kept.duckdb")
+    sandbox.file.keep_as = tmp_path / "it's kept.duckdb"
+    sandbox.file.close()
     assert not list(sandbox.file.path.parent.glob(f"{sandbox.file.path.name}*"))
     with duckdb.connect(tmp_path / "it's kept.duckdb") as kept:
         assert kept.sql("SELECT title, tags FROM books JOIN loans USING (isbn)").fetchall() == [("Moss", ["b", "a"])]

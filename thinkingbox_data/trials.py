@@ -82,6 +82,7 @@ class Message(BaseModel):
     tool_calls: list[ToolRequest] = []
     tool_call_id: str | None = None
     call: int | None = None  # on a tool message: an index into the trial's calls
+    from_harness: bool = False  # a user message that the harness wrote, and the simulated user does not see
     native: Any = Field(default=None, exclude=True, repr=False)  # the provider's own form, to send back unchanged
 
 

@@ -45,11 +45,10 @@ class Workspace:
 
     def template(self, tables: Mapping[str, type[Row]], state: State) -> Path:
         """Write a state to a new file, which the caller may unlink when it is no longer needed."""
-        file = TrialFile(self._connection, self._new_path())
-        file.fill(tables, state)
-        path = self._new_path()
-        file.close(keep_as=path)
-        return path
+        with TrialFile(self._connection, self._new_path()) as file:
+            file.fill(tables, state)
+            file.keep_as = self._new_path()
+        return file.keep_as
 
     def copy_of(self, template: Path) -> "TrialFile":
         return TrialFile(self._connection, shutil.copyfile(template, self._new_path()))
@@ -61,9 +60,16 @@ class Workspace:
 class TrialFile:
     def __init__(self, connection: duckdb.DuckDBPyConnection, path: Path) -> None:
         self.path = path
+        self.keep_as: Path | None = None  # where the file goes on closing; else it is removed
         self._connection = connection
         self._alias = path.stem
         connection.execute(f"ATTACH {_text(str(path))} AS {self._alias} (BLOCK_SIZE 16384)")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
 
     def fill(self, tables: Mapping[str, type[Row]], state: State) -> None:
         statements = []
@@ -88,12 +94,13 @@ class TrialFile:
             for record in sorted(records, key=lambda record: record[-1])
         ]
 
-    def close(self, keep_as: Path | None = None) -> None:
-        if keep_as:
+    def close(self) -> None:
+        if self.keep_as:
             self._connection.execute(f"CHECKPOINT {self._alias}")
         self._connection.execute(f"DETACH {self._alias}")
-        if keep_as:
-            shutil.move(self.path, keep_as)
+        if self.keep_as:
+            self.keep_as.parent.mkdir(exist_ok=True)
+            shutil.move(self.path, self.keep_as)
         self.path.unlink(missing_ok=True)
         Path(f"{self.path}.wal").unlink(missing_ok=True)
 

@@ -1,12 +1,33 @@
-"""What a tool call's arguments may be. Real calls stay under a hundredth of the size limit."""
+"""What a tool call's arguments may be. The limits are far above real use."""
 
+import json
 import math
 
 from thinkingbox_data.errors import quoted
 from thinkingbox_data.sandbox.store import Refusal
+from thinkingbox_data.tasks import Json
 
 MAX_ARGUMENT_CHARS = 256_000
 MAX_NESTING = 32
+
+_TOO_LONG = f"The arguments are longer than {MAX_ARGUMENT_CHARS:,} characters"
+_TOO_DEEP = f"The arguments are nested more than {MAX_NESTING} deep"
+
+
+def read_arguments(text: str) -> Json:
+    """A model's argument text as a JSON object within the limits. No text at all means no arguments."""
+    if len(text) > MAX_ARGUMENT_CHARS:
+        raise Refusal(_TOO_LONG)
+    try:
+        arguments = json.loads(text.strip() or "{}")
+    except RecursionError:
+        raise Refusal(_TOO_DEEP) from None
+    except ValueError as error:
+        raise Refusal(f"The arguments are not valid JSON: {error}") from None
+    if not isinstance(arguments, dict):
+        raise Refusal(f"The arguments must be a JSON object, not {quoted(text)}")
+    check_arguments(arguments)
+    return arguments
 
 
 def check_arguments(arguments: object) -> None:
@@ -14,12 +35,12 @@ def check_arguments(arguments: object) -> None:
     size, level, depth = 0, [arguments], 0
     while level:
         if depth > MAX_NESTING:
-            raise Refusal(f"The arguments are nested more than {MAX_NESTING} deep")
+            raise Refusal(_TOO_DEEP)
         deeper: list[object] = []
         for value in level:
             size += 1 + (len(value) if isinstance(value, str | list | dict) else 0)
             if size > MAX_ARGUMENT_CHARS:
-                raise Refusal(f"The arguments are longer than {MAX_ARGUMENT_CHARS:,} characters")
+                raise Refusal(_TOO_LONG)
             if isinstance(value, dict):
                 deeper += [*value, *value.values()]
             elif isinstance(value, list):

@@ -1,0 +1,71 @@
+"""One trial as text: what went wrong, then the conversation."""
+
+from collections.abc import Iterator
+from textwrap import indent
+
+from thinkingbox_data.errors import printable
+from thinkingbox_data.grading.signatures import describe
+from thinkingbox_data.trials import Message, Trial
+
+_MAX_ANSWER_CHARS = 1500
+_RUBRIC_MARKS = {True: "yes", False: "NO", None: "not judged"}
+
+
+def trial_text(trial: Trial, full: bool = False) -> str:
+    """Long tool answers are shortened unless `full` is set."""
+    verdict = "ERROR" if trial.status == "error" else "PASSED" if trial.passed else "FAILED"
+    sections = {
+        "What went wrong": list(_problems(trial)),
+        "Rubrics": [f"[{_RUBRIC_MARKS[rubric.passed]}] {rubric.question}" for rubric in trial.rubrics],
+        "Conversation": list(_conversation(trial, full)),
+    }
+    parts = [f"{trial.task_ref}, trial {trial.trial}: {verdict} (ending: {trial.finish_reason})"]
+    parts += [f"{title}\n" + indent("\n".join(lines), "  ") for title, lines in sections.items() if lines]
+    return printable("\n\n".join(parts))
+
+
+def _problems(trial: Trial) -> Iterator[str]:
+    if trial.error:
+        yield trial.error
+    if trial.signature:
+        yield f"{trial.signature}: {trial.evidence}"
+    for difference in trial.diff:
+        yield f"- {difference.kind.replace('_', ' ')}: {describe(difference)}"
+    if trial.near_miss:
+        yield "A near miss: only generated ids, row order or times that tools set are different."
+    if trial.cut_off:
+        yield "A reply was cut off at the output limit."
+
+
+def _conversation(trial: Trial, full: bool) -> Iterator[str]:
+    asked = {}
+    for number, message in enumerate(trial.messages):
+        if message.role == "tool":
+            request = asked.get(message.tool_call_id or "")
+            label = "call" if message.call is None else f"call {message.call + 1}"
+            yield _labelled(label, f"{request.name} {request.arguments}" if request else "")
+            yield from _answer(trial, message, full)
+            continue
+        if message.reasoning:
+            yield _labelled("thinking", message.reasoning)
+        if message.content.strip() or not message.tool_calls:
+            speaker = "agent" if message.role == "assistant" else "harness" if message.from_harness else "user"
+            yield _labelled(speaker, message.content.strip() or "(nothing)")
+        asked = {request.id: request for request in message.tool_calls}
+        if number == len(trial.messages) - 1:
+            yield from (_labelled("not run", f"{call.name} {call.arguments}") for call in message.tool_calls)
+
+
+def _answer(trial: Trial, message: Message, full: bool) -> Iterator[str]:
+    text = message.content
+    if not full and len(text) > _MAX_ANSWER_CHARS:
+        text = f"{text[:_MAX_ANSWER_CHARS]}... ({len(text) - _MAX_ANSWER_CHARS:,} more characters)"
+    yield _labelled("", f"-> {text}")
+    for difference in trial.diff:
+        if difference.call is not None and difference.call == message.call:
+            yield _labelled("", f"!! {describe(difference)}")
+
+
+def _labelled(label: str, text: str) -> str:
+    """Later lines are indented, so that no text can pose as another speaker."""
+    return f"{label:<9} " + text.replace("\n", "\n" + " " * 10)

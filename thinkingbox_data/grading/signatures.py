@@ -1,0 +1,65 @@
+"""Settles a graded trial: whether it passed and, if not, which kind of failure it is."""
+
+import json
+
+from thinkingbox_data.errors import quoted
+from thinkingbox_data.trials import DONE, Call, Difference, Signature, Trial
+
+# A tool that takes one of these is several operations under one name.
+_OPERATION_ARGUMENTS = ("action", "table")
+
+
+def conclude(trial: Trial) -> None:
+    """Fill in `passed` and the failure's description from the state verdict, the rubrics and the calls."""
+    graded = trial.status == "graded"
+    trial.passed = graded and bool(trial.state_passed) and all(rubric.passed is not False for rubric in trial.rubrics)
+    failed = graded and not trial.passed
+    trial.signature, trial.evidence = _signature(trial) if failed else (None, None)
+    trial.looks_clean = failed and not _unclean_ending(trial) and bool(trial.effects) and not trial.calls[-1].failed
+    kinds = {difference.kind for difference in trial.diff}
+    trial.wrong_values = bool(kinds & {"wrong_value", "row_order"})
+    trial.extra_effects = "extra_effect" in kinds
+    trial.missing_effects = "missing_effect" in kinds
+
+
+def describe(difference: Difference) -> str:
+    row = f"{difference.table}[{', '.join(map(str, difference.key.values()))}]"
+    if difference.kind == "row_order":
+        return f"{difference.table} has the right rows in another order"
+    if difference.field is not None:
+        text = f"{row}.{difference.field} is {quoted(difference.actual)}, expected {quoted(difference.expected)}"
+    else:
+        text = f"{row} is missing" if difference.actual is None else f"{row} should not be there"
+    if difference.call is not None:
+        return f"{text} (written by call {difference.call + 1})"
+    return f"{text} ({difference.expected_tool} was expected to write it)" if difference.expected_tool else text
+
+
+def _signature(trial: Trial) -> tuple[Signature, str]:
+    for number, call in enumerate(trial.calls, start=1):
+        if call.failed and not any(_repairs(later, call) for later in trial.calls[number:]):
+            error = json.loads(call.answer)["error"]
+            return "tool_usage", f"call {number} ({call.tool}) failed and was not repaired: {error}"
+    if not trial.state_passed and not trial.effects:
+        return "no_state_change", f"nothing was written; {describe(trial.diff[0])}"
+    if flaw := _unclean_ending(trial):
+        return "incomplete_user_resolution", f"the last message {flaw} (ending: {trial.finish_reason})"
+    if trial.state_passed:
+        question = next(rubric.question for rubric in trial.rubrics if rubric.passed is False)
+        return "incomplete_user_resolution", f"the judge said no to: {question}"
+    more = f", and {len(trial.diff) - 1} more" if len(trial.diff) > 1 else ""
+    return "wrong_state_update", describe(trial.diff[0]) + more
+
+
+def _repairs(later: Call, failed: Call) -> bool:
+    asked, again = failed.arguments or {}, later.arguments or {}
+    same_operation = all(asked[name] == again.get(name) for name in _OPERATION_ARGUMENTS if name in asked)
+    return later.ran and not later.failed and later.tool == failed.tool and same_operation
+
+
+def _unclean_ending(trial: Trial) -> str | None:
+    if not trial.final_message.strip():
+        return "is empty"
+    if DONE not in trial.final_message:
+        return f"lacks {DONE}"
+    return "asks a question" if "?" in trial.final_message else None

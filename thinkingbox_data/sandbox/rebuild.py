@@ -1,0 +1,38 @@
+"""Rebuilds the DuckDB file that a trial left, from its task's start state and its recorded effects."""
+
+import json
+import shutil
+from pathlib import Path
+
+from thinkingbox_data.domains import get_domain
+from thinkingbox_data.errors import InputError
+from thinkingbox_data.sandbox.files import Workspace
+from thinkingbox_data.sandbox.store import Stored
+from thinkingbox_data.sandbox.world import World
+from thinkingbox_data.tasks import Suite
+from thinkingbox_data.trials import Trial
+
+
+def write_end_state(suite: Suite, trial: Trial, path: Path) -> None:
+    if path.exists() and not _is_duckdb_file(path):
+        raise InputError(f"{path} exists and is not a DuckDB file, so it was left alone. Name another file.")
+    task = suite.task(trial.task_ref)
+    scenario = suite.scenarios[task.scenario_id]
+    world = World(scenario, get_domain(scenario.domain))
+    state = {name: dict(rows) for name, rows in world.start_state(task).items()}
+    for effect in trial.effects:
+        rows, key = state[effect.table], tuple(map(str, effect.key.values()))
+        if effect.after is None:
+            del rows[key]
+        else:
+            last = max((row.position for row in rows.values()), default=-1)
+            rows[key] = Stored(rows[key].position if key in rows else last + 1, json.dumps(effect.after))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with Workspace() as workspace:
+        shutil.move(workspace.template(world.domain.tables, state), path)
+
+
+def _is_duckdb_file(path: Path) -> bool:
+    with open(path, "rb") as file:
+        start = file.read(12)
+    return start[8:] == b"DUCK" or not start

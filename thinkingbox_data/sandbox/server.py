@@ -1,0 +1,36 @@
+"""Tools as an MCP server."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
+
+from mcp import Client, types
+from mcp.server.lowlevel import Server
+from mcp_types.version import LATEST_MODERN_VERSION
+
+from thinkingbox_data.tasks import Json, ToolSpec
+from thinkingbox_data.trials import Call
+
+Dispatch = Callable[[str, Json], Awaitable[Call]]
+
+
+def tool_server(specs: Sequence[ToolSpec], dispatch: Dispatch, **options: Any) -> Server[Any]:
+    """The SDK checks neither names nor arguments, so `dispatch` must. `options` go to the SDK's `Server`."""
+
+    async def list_tools(context: object, params: object) -> types.ListToolsResult:
+        tools = [types.Tool(name=s.name, description=s.description, input_schema=s.input_schema) for s in specs]
+        return types.ListToolsResult(tools=tools)
+
+    async def call_tool(context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
+        call = await dispatch(params.name, params.arguments or {})
+        return types.CallToolResult(content=[types.TextContent(text=call.answer)], is_error=call.failed)
+
+    return Server("thinkingbox", on_list_tools=list_tools, on_call_tool=call_tool, **options)
+
+
+def in_process_client(server: Server[Any]) -> Client:
+    # Our tools declare no output schemas, and looking for them would list all the tools in every trial.
+    return Client(server, mode=LATEST_MODERN_VERSION, cache=None, validate_tool_results=False)
+
+
+def answer_text(result: types.CallToolResult) -> str:
+    return "".join(block.text for block in result.content if isinstance(block, types.TextContent))
