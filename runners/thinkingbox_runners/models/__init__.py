@@ -1,0 +1,1 @@
+"""Models behind one protocol: APIs, and local servers that we start."""

@@ -1,0 +1,221 @@
+"""The makers' SDKs, set up to post ready-made bytes to one endpoint with one key."""
+
+import asyncio
+import importlib
+import logging
+import os
+import ssl
+from collections.abc import AsyncIterator, Callable, Mapping
+from typing import Any
+from urllib.parse import parse_qsl, quote, urlsplit
+
+import aiohttp
+import httpx2
+
+from thinkingbox_data.errors import import_extra
+from thinkingbox_runners.models.base import FatalEndpointError
+from thinkingbox_runners.models.failures import Failure, failure_from_status
+from thinkingbox_runners.models.providers import LOCAL_PROVIDERS, PROVIDERS, is_loopback, key_variables, owner_of
+from thinkingbox_runners.models.redaction import Scrubber, public_url, secrets_in_url
+from thinkingbox_runners.models.settings import AzureCredential, ModelSettings, checked_url
+
+MAX_ANSWER_BYTES = 32 * 2**20
+CONNECT_SECONDS = 10
+
+_ROUTES = ("/chat/completions", "/responses", "/messages")
+_NO_KEY = "unused"  # keeps an SDK from looking for a key of its own; it is never sent
+
+
+class Client:
+    def __init__(self, settings: ModelSettings, url: str, key: str | None, key_source: str | None) -> None:
+        self.url, self.key_source = url, key_source
+        self.scrubber = Scrubber([*settings.secrets(), *secrets_in_url(url), *filter(None, [key])])
+        self._timeout = settings.timeout
+        self._sdk: Any = importlib.import_module("anthropic" if settings.provider == "anthropic" else "openai")
+        self._headers = self._ambient_headers_left_out(settings.provider)
+        if not key and not settings.azure_credential:
+            self._headers |= dict.fromkeys(("Authorization", "api-key", "X-Api-Key"), self._sdk.omit)
+        elif settings.provider == "anthropic" and key_source != "ANTHROPIC_AUTH_TOKEN":
+            self._headers["X-Api-Key"] = key  # the SDK sends a bearer token, and many gateways read only this
+        own = {name.lower(): value.get_secret_value() for name, value in settings.headers.items()}
+        self._headers = {name: value for name, value in self._headers.items() if name.lower() not in own} | own
+        self._client = self._make(settings, key or _NO_KEY)
+        if secrets_in_url(url):
+            logging.getLogger("httpx2").addFilter(self._scrub_log)
+
+    async def post(self, path: str, body: bytes) -> tuple[bytes, Mapping[str, str]]:
+        """The answer's body and headers. Raises `Failure`."""
+        try:
+            async with asyncio.timeout(self._timeout):
+                response = await self._client.post(
+                    path, cast_to=httpx2.Response, content=body, options={"headers": self._headers}
+                )
+        except TimeoutError:
+            raise Failure("busy", f"no answer within {self._timeout:g} s (--timeout)") from None
+        except self._sdk.APIStatusError as error:
+            raise failure_from_status(error.status_code, error.response.text, error.response.headers) from None
+        except (self._sdk.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError, OSError) as error:
+            raise _connection_failure(error) from None
+        return response.content, response.headers
+
+    async def close(self) -> None:
+        logging.getLogger("httpx2").removeFilter(self._scrub_log)
+        await self._client.close()
+
+    def _scrub_log(self, record: logging.LogRecord) -> bool:
+        record.msg, record.args = self.scrubber.text(record.getMessage()), ()
+        return True
+
+    def _ambient_headers_left_out(self, provider: str) -> dict[str, Any]:
+        """Each SDK adds headers from the environment. Those are for its maker, like the key."""
+        maker = self._sdk.__name__.upper()
+        if f"{maker}_API_KEY" in key_variables(provider, self.url):
+            return {}
+        lines = os.environ.get(f"{maker}_CUSTOM_HEADERS", "").splitlines()
+        names = [line.partition(":")[0].strip() for line in lines if ":" in line]
+        names = [name for name in names if name.lower() != "authorization"]
+        return dict.fromkeys(["OpenAI-Organization", "OpenAI-Project", *names], self._sdk.omit)
+
+    def _make(self, settings: ModelSettings, key: str) -> Any:
+        parts = urlsplit(self.url)
+        path = next((parts.path.removesuffix(route) for route in _ROUTES if parts.path.endswith(route)), parts.path)
+        root = parts._replace(path="", query="", fragment="").geturl()
+        options = {
+            "default_query": dict(parse_qsl(parts.query)),
+            "max_retries": 0,
+            "timeout": httpx2.Timeout(None, connect=CONNECT_SECONDS),
+            "http_client": self._sdk.DefaultAioHttpClient(
+                limits=httpx2.Limits(max_connections=0, keepalive_expiry=4),  # no cap; uvicorn hangs up after 5 s
+                follow_redirects=False,  # the key must not follow to another host
+                trust_env=not is_loopback(self.url),
+                verify=_tls(settings, parts.scheme),
+                event_hooks={"response": [_limit_size]},
+            ),
+        }
+        secret = _azure_tokens(settings.azure_credential) if settings.azure_credential else key
+        if settings.provider == "anthropic":
+            base_url = root + path.removesuffix("/v1")
+            if callable(secret):
+                return self._sdk.AsyncAnthropicFoundry(base_url=base_url, azure_ad_token_provider=secret, **options)
+            return self._sdk.AsyncAnthropic(base_url=base_url, api_key=key, **options)
+        if settings.provider == "azure" or settings.api_version or owner_of(self.url) == "azure":
+            version = settings.api_version or options["default_query"].get("api-version")
+            version = version or ("/v1" not in path and os.environ.get("OPENAI_API_VERSION")) or "v1"
+            kind = "azure_ad_token" if self.key_source == "AZURE_OPENAI_AD_TOKEN" else "api_key"
+            options["azure_ad_token_provider" if callable(secret) else kind] = secret
+            base_url = root + _azure_path(path, version, settings)
+            return self._sdk.AsyncAzureOpenAI(base_url=base_url, api_version=version, admin_api_key="", **options)
+        if key != _NO_KEY:  # outranks an Authorization in OPENAI_CUSTOM_HEADERS
+            options["default_headers"] = {"Authorization": f"Bearer {key}"}
+        return self._sdk.AsyncOpenAI(base_url=root + path, api_key=secret, admin_api_key="", **options)
+
+
+def locate(settings: ModelSettings, flag: str) -> tuple[str, str | None, str | None]:
+    """The endpoint's URL, its key, and where the key came from. `flag` begins this role's flags."""
+    provider = PROVIDERS[settings.provider]
+    url = settings.server.url if settings.server else settings.base_url
+    if not url and provider.url_from_environment:
+        url = checked_url(provider.url_from_environment, str(provider.url_variable))
+    url = url or provider.url
+    if not url:
+        raise FatalEndpointError(f"{settings.model} needs an endpoint: set {provider.url_variable} or {flag}base-url.")
+
+    variables = (settings.api_key_env,) if settings.api_key_env else key_variables(settings.provider, url)
+    keys = {"api_key": settings.api_key.get_secret_value()} if settings.api_key else {}
+    keys |= {variable: os.environ.get(variable, "") for variable in variables}
+    if "HF_TOKEN" in variables and owner_of(url) == "hf" and not any(keys.values()):
+        keys["the Hugging Face login"] = importlib.import_module("huggingface_hub").get_token() or ""
+    source = next((name for name, key in keys.items() if key.strip()), None)
+    if source is None:
+        has_other_means = settings.azure_credential or settings.headers or settings.provider in LOCAL_PROVIDERS
+        if settings.api_key_env or (owner_of(url) and not has_other_means):
+            raise FatalEndpointError(f"{settings.model} at {public_url(url)} needs a key: set {variables[0]}.")
+        return url, None, None
+    key = keys[source].strip()
+    if not (key.isascii() and key.isprintable()):
+        raise FatalEndpointError(f"The key in {source} has a line break or a character that no key has.")
+    return url, key, source
+
+
+def _azure_path(path: str, version: str, settings: ModelSettings) -> str:
+    """Takes the resource's own URL, as the portal gives it, or any longer one."""
+    if "/deployments/" in path or path.endswith(("/v1", "/models")):
+        return path
+    path = path.removesuffix("/openai") + "/openai"
+    if version in ("v1", "preview"):
+        return f"{path}/v1"
+    return path if settings.provider == "responses" else f"{path}/deployments/{quote(settings.name, safe='')}"
+
+
+def _azure_tokens(credential: AzureCredential) -> Callable[[], Any]:
+    identity = import_extra("azure.identity", "azure")
+    scrubber = Scrubber(str(value) for value in credential.options.values())
+
+    def refused(error: Exception) -> FatalEndpointError:
+        return FatalEndpointError(scrubber.text(f"Could not sign in to Azure with {credential.name}: {error}"))
+
+    try:
+        token = identity.get_bearer_token_provider(
+            getattr(identity, credential.name)(**credential.options), credential.scope
+        )
+    except (AttributeError, TypeError, ValueError) as error:
+        raise refused(error) from None
+    one_at_a_time = asyncio.Lock()
+
+    async def fresh_token() -> Any:
+        async with one_at_a_time:  # it is cached until it nearly expires, and then one sign-in serves all
+            try:
+                return await asyncio.to_thread(token)
+            except importlib.import_module("azure.core.exceptions").AzureError as error:
+                raise refused(error) from None
+
+    return fresh_token
+
+
+def _tls(settings: ModelSettings, scheme: str) -> ssl.SSLContext | bool:
+    if not settings.ca_file and not settings.client_certificate:
+        # Loading the system's certificates takes longer than several trials do.
+        return scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    try:
+        context = ssl.create_default_context(cafile=settings.ca_file)
+        if settings.client_certificate:
+            context.load_cert_chain(settings.client_certificate)
+    except OSError as error:
+        raise FatalEndpointError(f"Could not load ca_file or client_certificate of {settings.model}: {error}") from None
+    return context
+
+
+class _LimitedStream(httpx2.AsyncByteStream):
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        size = 0
+        async for chunk in self._stream:
+            size += len(chunk)
+            if size > MAX_ANSWER_BYTES:
+                raise Failure("oversized", f"an answer of more than {MAX_ANSWER_BYTES:,} bytes")
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
+
+
+async def _limit_size(response: httpx2.Response) -> None:
+    response.stream = _LimitedStream(response.stream)
+
+
+def _connection_failure(error: BaseException) -> Failure:
+    """The SDKs call every aiohttp connection error a time-out, so the cause has to be read from further down."""
+    causes = [error]
+    while causes[-1].__cause__ is not None:
+        causes.append(causes[-1].__cause__)
+    for cause in causes:
+        if isinstance(cause, Failure):
+            return cause
+        if isinstance(cause, aiohttp.ClientConnectorError):
+            refused = isinstance(cause.os_error, ConnectionRefusedError)
+            return Failure("unreachable", "connection refused" if refused else f"cannot connect: {cause.os_error}")
+        if isinstance(cause, aiohttp.ConnectionTimeoutError):
+            return Failure("unreachable", f"no connection within {CONNECT_SECONDS} s")
+    return Failure("broken", f"the connection broke: {str(causes[-1]) or type(causes[-1]).__name__}")

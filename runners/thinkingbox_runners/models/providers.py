@@ -1,0 +1,79 @@
+"""Where each provider is, and which key may go there."""
+
+import ipaddress
+import os
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+
+@dataclass(frozen=True)
+class Provider:
+    url: str | None = None
+    url_variable: str | None = None
+    key_variables: tuple[str, ...] = ()
+    domains: tuple[str, ...] = ()
+    limit_parameter: str = "max_completion_tokens"
+
+    def owns(self, url: str) -> bool:
+        host = urlsplit(url).hostname or ""
+        return any(host == domain or host.endswith(f".{domain}") for domain in self.domains)
+
+    @property
+    def url_from_environment(self) -> str | None:
+        return os.environ.get(self.url_variable or "", "").strip() or None
+
+
+_OPENAI = Provider("https://api.openai.com/v1", "OPENAI_BASE_URL", ("OPENAI_API_KEY",), ("api.openai.com",))
+
+PROVIDERS = {
+    "openai": _OPENAI,
+    "responses": _OPENAI,
+    "anthropic": Provider(
+        "https://api.anthropic.com",
+        "ANTHROPIC_BASE_URL",
+        ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+        ("api.anthropic.com",),
+    ),
+    "azure": Provider(
+        None,
+        "AZURE_OPENAI_ENDPOINT",
+        ("AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN"),
+        ("openai.azure.com", "cognitiveservices.azure.com", "services.ai.azure.com", "openai.azure.us"),
+    ),
+    "openrouter": Provider(
+        "https://openrouter.ai/api/v1", "OPENROUTER_BASE_URL", ("OPENROUTER_API_KEY",), ("openrouter.ai",), "max_tokens"
+    ),
+    "hf": Provider(
+        "https://router.huggingface.co/v1", None, ("HF_TOKEN",), ("huggingface.co", "huggingface.cloud"), "max_tokens"
+    ),
+    "vllm": Provider(key_variables=("VLLM_API_KEY",)),
+    "transformers": Provider(limit_parameter="max_tokens"),
+}
+LOCAL_PROVIDERS = ("vllm", "transformers")
+SCRIPTS = ("oracle", "noop", "sloppy")
+
+
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def owner_of(url: str) -> str | None:
+    return next((name for name, provider in PROVIDERS.items() if provider.owns(url)), None)
+
+
+def key_variables(provider_name: str, url: str) -> tuple[str, ...]:
+    """The environment variables whose key is meant for this URL.
+
+    A provider's key goes to its own hosts, to the URL in its own variable, and to this machine. `openai/` also reaches
+    other companies, and those get a key only when the user names one.
+    """
+    provider = PROVIDERS[provider_name]
+    if (home := provider.url_from_environment) and urlsplit(home)[:2] == urlsplit(url)[:2]:
+        return provider.key_variables
+    if owner := owner_of(url):
+        return PROVIDERS[owner].key_variables
+    return provider.key_variables if is_loopback(url) or provider_name in LOCAL_PROVIDERS else ()

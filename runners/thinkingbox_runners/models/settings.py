@@ -1,0 +1,394 @@
+"""Which model plays each role, and how it is reached."""
+
+import json
+import re
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator, model_validator
+
+from thinkingbox_data.errors import InputError, quoted, unknown
+from thinkingbox_data.tasks import Json
+from thinkingbox_data.trials import ROLES, Role
+from thinkingbox_runners.models import redaction
+from thinkingbox_runners.models.providers import LOCAL_PROVIDERS, PROVIDERS, SCRIPTS, is_loopback
+
+DEFAULT_AGENT = "scripted/sloppy"
+PAPER_SAMPLING: dict[Role, Json] = {
+    "agent": {"temperature": 1.0, "reasoning_effort": "medium", "max_tokens": 4096},
+    "user": {"temperature": 0.3},
+    "judge": {"temperature": 0.0},
+}
+
+Config = str | Path | Mapping[str, Any]  # a YAML file, or what one holds
+_Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class Price(BaseModel):
+    """Dollars for a million tokens. The two cache prices default to `input`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    input: _Amount
+    output: _Amount
+    cached: _Amount | None = None
+    cache_write: _Amount | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_list(cls, value: Any) -> Any:
+        if isinstance(value, str):
+            value = re.split(r"\s*[,/;\s]\s*", value.replace("$", "").strip())
+        if isinstance(value, list | tuple | int | float):
+            if isinstance(value, int | float) or not 2 <= len(value) <= 4:
+                raise ValueError("give INPUT,OUTPUT[,CACHED[,CACHE_WRITE]] in dollars for a million tokens")
+            return dict(zip(cls.model_fields, value, strict=False))
+        return value
+
+
+class AzureCredential(BaseModel):
+    """A credential class of `azure.identity`, to use in place of a key."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    name: str = Field(pattern=r"^[A-Za-z]+Credential$")
+    scope: str = "https://cognitiveservices.azure.com/.default"
+    options: Json = Field(default={}, repr=False)
+
+
+class RunningServer(BaseModel):
+    """A server that we started, and that is still up."""
+
+    model_config = ConfigDict(frozen=True)
+
+    url: str
+    provenance: Json = {}
+
+
+class ModelSettings(BaseModel):
+    """One role's model. A sampling parameter that is left at None is not sent."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    model: str
+
+    base_url: str | None = Field(default=None, repr=False)
+    api_key: SecretStr | None = None
+    api_key_env: str | None = None
+    headers: dict[str, SecretStr] = {}
+    api_version: str | None = None
+    azure_credential: AzureCredential | None = None
+    ca_file: Path | None = None
+    client_certificate: Path | None = None
+    timeout: float = Field(default=600, gt=0, allow_inf_nan=False)  # seconds for one request
+    retries: int = Field(default=6, ge=0)
+
+    temperature: _Amount | None = None
+    max_tokens: int | None = Field(default=None, gt=0)
+    reasoning_effort: str | None = Field(default=None, pattern="^(none|minimal|low|medium|high|xhigh|max)$")
+    seed: int | None = None
+    extra_body: Json = Field(default={}, repr=False)
+
+    drop_params: tuple[str, ...] = ()
+    pin_provider: str | None = None
+    price: Price | None = None
+
+    revision: str | None = None
+    tool_call_parser: str | None = None
+    reasoning_parser: str | None = None  # "none" for no parser
+    server_args: tuple[str, ...] = Field(default=(), repr=False)
+    startup_timeout: float = Field(default=3600, gt=0)
+    server: RunningServer | None = None  # set by `local_server`
+
+    def __init__(self, model: str | None = None, **settings: Any) -> None:
+        try:
+            super().__init__(**({} if model is None else {"model": model}), **settings)
+        except ValidationError as error:
+            raise InputError(f"Bad model settings. {_explain(error)}") from None
+
+    @property
+    def provider(self) -> str:
+        return self.model.partition("/")[0]
+
+    @property
+    def name(self) -> str:
+        """The model as its endpoint knows it."""
+        return self.model.partition("/")[2]
+
+    def public(self) -> Json:
+        """The settings that were given, without secrets."""
+        given = self.model_dump(mode="json", exclude_defaults=True, exclude=_PRIVATE)
+        scrubber = redaction.Scrubber(self.secrets())
+        given |= {name: scrubber.json(given[name]) for name in ("extra_body", "server_args") if name in given}
+        if self.base_url:
+            given["base_url"] = redaction.public_url(self.base_url)
+        if self.headers:
+            given["headers"] = dict.fromkeys(self.headers, redaction.HIDDEN)
+        return given
+
+    def identity(self) -> Json:
+        """The part of `public()` that can change what the model says, and so must not change within a run."""
+        same = {name: value for name, value in self.public().items() if name in _IDENTITY}
+        if self.base_url and is_loopback(self.base_url):  # a server on this machine may come back on another port
+            same["base_url"] = urlsplit(same["base_url"])._replace(netloc="localhost").geturl()
+        if arguments := _without_capacity_flags(same.pop("server_args", [])):
+            same["server_args"] = arguments
+        return same
+
+    def secrets(self) -> list[str]:
+        return [
+            *(secret.get_secret_value() for secret in (self.api_key, *self.headers.values()) if secret),
+            *redaction.secrets_in_url(self.base_url or ""),
+            *redaction.secrets_in_json(self.extra_body),
+            *redaction.secrets_in_json(self.azure_credential.options if self.azure_credential else {}),
+            *redaction.secrets_in_arguments(self.server_args),
+        ]
+
+    @field_validator("model")
+    @classmethod
+    def _known_model(cls, model: str) -> str:
+        provider, _, name = model.strip().partition("/")
+        if not name.strip():
+            raise InputError(
+                f"A model is named provider/name, such as openai/gpt-5.4-mini or vllm/Qwen/Qwen3.5-9B, "
+                f"not {quoted(model)}. Providers: {', '.join(PROVIDERS)}, scripted."
+            )
+        if provider.lower() not in (*PROVIDERS, "scripted"):
+            problem = unknown("provider", provider, [*PROVIDERS, "scripted"])
+            raise InputError(f"{problem} The provider comes first, as in {quoted('vllm/' + model.strip())}.")
+        if provider.lower() == "scripted" and name not in SCRIPTS:
+            raise unknown("scripted agent", name, SCRIPTS)
+        return f"{provider.lower()}/{name}"
+
+    @field_validator("base_url")
+    @classmethod
+    def _is_a_url(cls, url: str | None) -> str | None:
+        return url if url is None else checked_url(url, "The base URL")
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _is_a_variable(cls, name: str | None) -> str | None:
+        if name is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]*|[a-z_]+", name):
+            raise ValueError("give the name of an environment variable, such as MY_KEY, not the key itself")
+        return name
+
+    @field_validator("headers")
+    @classmethod
+    def _are_headers(cls, headers: dict[str, SecretStr]) -> dict[str, SecretStr]:
+        for name, value in headers.items():
+            if not re.fullmatch(r"[\w-]+", name, re.ASCII) or not re.fullmatch("[ -~]*", value.get_secret_value()):
+                raise ValueError("a header's name and value must be plain ASCII on one line")
+        return headers
+
+    @field_validator("reasoning_effort", mode="before")
+    @classmethod
+    def _any_case(cls, effort: Any) -> Any:
+        return effort.strip().lower() if isinstance(effort, str) else effort
+
+    @field_validator("api_version", "revision", mode="before")
+    @classmethod
+    def _as_text(cls, value: Any) -> Any:
+        return value if value is None else str(value)  # YAML reads 2024-10-21 as a date
+
+    @field_validator("extra_body", mode="before")
+    @classmethod
+    def _is_json(cls, body: Any) -> Any:
+        try:
+            body = json.loads(body if isinstance(body, str) else json.dumps(body, allow_nan=False))
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"it is not JSON: {error}") from None
+        if isinstance(body, dict) and (ours := _OUR_PARAMETERS & body.keys()):
+            raise ValueError(f"it may not set {', '.join(sorted(ours))}")
+        return body
+
+    @field_validator("drop_params", mode="before")
+    @classmethod
+    def _droppable(cls, names: Any) -> Any:
+        names = [names] if isinstance(names, str) else names
+        if isinstance(names, list | tuple):
+            names = sorted({name for item in names for name in str(item).replace(",", " ").split()})
+            if ours := _OUR_PARAMETERS.intersection(names):
+                raise ValueError(f"a request needs {', '.join(sorted(ours))}")
+        return names
+
+    @field_validator("server_args", mode="before")
+    @classmethod
+    def _as_words(cls, words: Any) -> Any:
+        if isinstance(words, list):
+            return [str(word) for word in words]
+        return shlex.split(words) if isinstance(words, str) else words
+
+    @model_validator(mode="after")
+    def _fits_the_provider(self) -> "ModelSettings":
+        if self.pin_provider and self.provider not in ("openrouter", "hf"):
+            raise InputError(f"pin_provider (--pin-provider) is for openrouter/ and hf/ models, not {self.model}.")
+        for_server = [name for name in _SERVER if getattr(self, name) and name != "startup_timeout"]
+        if for_server and (self.provider not in LOCAL_PROVIDERS or self.base_url):
+            flag = "--vllm-args" if for_server[0] == "server_args" else f"--{for_server[0].replace('_', '-')}"
+            raise InputError(
+                f"{for_server[0]} ({flag}) is for a server that we start: a vllm/ or transformers/ model "
+                f"without a base URL. {self.model} has no use for it."
+            )
+        return self
+
+
+_OUR_PARAMETERS = {"messages", "input", "tools", "system", "instructions", "stream"}
+_PRIVATE = {"api_key", "headers", "azure_credential", "ca_file", "client_certificate", "server"}
+_CREDENTIALS = ("api_key", "api_key_env", "headers", "azure_credential", "client_certificate")
+_ENDPOINT = ("base_url", "api_version", "ca_file", *_CREDENTIALS)
+_SERVER = ("revision", "tool_call_parser", "reasoning_parser", "server_args", "startup_timeout", "server")
+_OF_THE_MODEL = ("drop_params", "pin_provider", "price", *_SERVER)
+_IDENTITY = (
+    *("model", "base_url", "temperature", "max_tokens", "reasoning_effort", "seed", "extra_body", "drop_params"),
+    *("pin_provider", "revision", "tool_call_parser", "reasoning_parser", "server_args"),
+)
+_MAY_HOLD_SECRETS = ("base_url", "extra_body", "server_args", *_CREDENTIALS)
+# What one changes after running out of memory, or on another machine.
+_CAPACITY_FLAG = re.compile(
+    r"--(gpu-memory-utilization|max-num-seqs|max-num-batched-tokens|(tensor|pipeline|data)-parallel-size|enforce-eager"
+    r"|cpu-offload-gb|download-dir|host|port|api-key|hf-token|device)|-(tp|pp|dp)"
+)
+
+
+def checked_url(url: str, what: str) -> str:
+    url = url.strip()
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and url.isprintable()
+    except ValueError:
+        usable = False
+    if not usable or " " in url:
+        raise InputError(f"{what} must be an http:// or https:// address, such as http://localhost:8000/v1.")
+    return url.rstrip("/")
+
+
+def _without_capacity_flags(words: list[str]) -> list[str]:
+    kept, skipping = [], False
+    for word in words:
+        if word.startswith("-"):
+            skipping = bool(_CAPACITY_FLAG.fullmatch(word.partition("=")[0].replace("_", "-")))
+        if not skipping:
+            kept.append(word)
+    return kept
+
+
+def _explain(error: ValidationError) -> str:
+    """Like `errors.explain`, but it quotes no value that could be a key."""
+    problems = []
+    for problem in error.errors(include_url=False):
+        place = ".".join(map(str, problem["loc"]))
+        if problem["type"] == "extra_forbidden" and len(problem["loc"]) == 1:
+            problems.append(str(unknown("setting", place, ModelSettings.model_fields)))
+            continue
+        shown = problem["type"] not in ("missing", "extra_forbidden") and not place.startswith(_MAY_HOLD_SECRETS)
+        got = f" (got {quoted(problem['input'])})" if shown else ""
+        problems.append(f"{place}: {problem['msg'].removeprefix('Value error, ')}{got}.")
+    return " ".join(problems)
+
+
+@dataclass(frozen=True)
+class Roles:
+    agent: ModelSettings | None = None
+    user: ModelSettings | None = None
+    judge: ModelSettings | None = None
+
+    def items(self) -> list[tuple[Role, ModelSettings]]:
+        """The roles that have a model, scripted or real."""
+        return [(role, settings) for role in ROLES if (settings := getattr(self, role))]
+
+
+def resolve_roles(
+    model: str | ModelSettings | None = None,
+    user_model: str | ModelSettings | None = None,
+    judge_model: str | ModelSettings | None = None,
+    *,
+    base_url: str | None = None,
+    config: Config | None = None,
+    paper: bool = False,
+    own_agent: bool = False,
+) -> Roles:
+    """Arguments win over the config; what neither sets comes from the agent's model, then from the defaults.
+
+    With `own_agent` the caller brings the agent, and `model` is only what the user and the judge default to.
+    """
+    from thinkingbox_runners.models.config import read_config
+
+    stored = read_config(config) if config is not None else {}
+    named = zip(ROLES, (model, user_model, judge_model), strict=True)
+    given = {role: overlay(stored.get(role, {}), _fields(choice)) for role, choice in named}
+    for role in ROLES if own_agent else ROLES[1:]:
+        if _provider(given[role]) == "scripted":
+            who = "An agent of your own" if role == "agent" else f"The {role}"
+            raise InputError(f"{who} needs a real model; {given[role]['model']} can only play the agent.")
+
+    real = [role for role in ROLES if _provider(given[role]) not in (None, "scripted")]
+    if base_url is not None:
+        if not real:
+            raise InputError("A base URL needs a model to go with it, such as --model openai/NAME.")
+        given[real[0]] = overlay(given[real[0]], {"base_url": base_url})
+
+    if "agent" in real:
+        given["user"], given["judge"] = (_following(given["agent"], given[role]) for role in ("user", "judge"))
+    elif "user" in real and (own_agent or "judge" in real):
+        given["judge"] = _following(given["user"], given["judge"])
+    for role in ROLES:
+        if given[role] and "model" not in given[role]:
+            flag = "--model" if role == "agent" else f"--{role}-model"
+            raise InputError(f"The {role} has settings ({', '.join(given[role])}) but no model. Name one with {flag}.")
+    if own_agent:
+        sampling = {name: value for name, value in given["agent"].items() if name not in _ENDPOINT + _OF_THE_MODEL}
+        for role, choice in (("user", user_model), ("judge", judge_model)):
+            if choice is None and role not in stored and isinstance(model, ModelSettings):
+                given[role] = sampling | given[role]
+    given["agent"] = {} if own_agent else given["agent"] or {"model": DEFAULT_AGENT}
+
+    def settle(role: Role) -> ModelSettings | None:
+        fields = given[role]
+        if paper and _provider(fields) not in (None, "scripted"):
+            fields = PAPER_SAMPLING[role] | fields
+        return ModelSettings(**fields) if fields else None
+
+    return Roles(settle("agent"), settle("user"), settle("judge"))
+
+
+def overlay(lower: Json, upper: Json) -> Json:
+    """`upper` laid over `lower`. What belonged to a model or an endpoint that `upper` replaces is left behind."""
+    stale: tuple[str, ...] = ()
+    if "model" in lower and upper.get("model", lower["model"]) != lower["model"]:
+        stale += _OF_THE_MODEL
+        if _provider(upper) != _provider(lower):
+            stale += (*_ENDPOINT, "extra_body")
+    if lower.get("base_url") and upper.get("base_url") and not _same_origin(lower["base_url"], upper["base_url"]):
+        stale += _CREDENTIALS
+    if upper.get("api_key_env"):
+        stale += ("api_key", "azure_credential")
+    return {name: value for name, value in lower.items() if name not in stale} | upper
+
+
+def _following(leader: Json, own: Json) -> Json:
+    """A role's settings, with the leader's model and endpoint wherever it has none. Sampling is never shared."""
+    shared = {
+        name: leader[name] for name in ("model", "timeout", "retries", *_ENDPOINT, *_OF_THE_MODEL) if name in leader
+    }
+    if own.get("base_url") and not _same_origin(own["base_url"], leader.get("base_url") or ""):
+        shared = {name: value for name, value in shared.items() if name not in _ENDPOINT + _SERVER}
+    return overlay(shared, own)
+
+
+def _fields(choice: str | ModelSettings | None) -> Json:
+    if choice is None:
+        return {}
+    settings = choice if isinstance(choice, ModelSettings) else ModelSettings(choice)
+    return {name: value for name, value in settings if name in settings.model_fields_set and value is not None}
+
+
+def _provider(fields: Json) -> str | None:
+    return ModelSettings(fields["model"]).provider if "model" in fields else None
+
+
+def _same_origin(first: str, second: str) -> bool:
+    return str(first).split("/")[:3] == str(second).split("/")[:3]
