@@ -2,14 +2,14 @@
 
 import hashlib
 import platform
-import shlex
 from collections.abc import Callable
 from datetime import UTC, datetime
 from importlib.metadata import version
 
 from thinkingbox_data.runs import DatasetInfo, RunInfo
 from thinkingbox_data.tasks import Json, Suite
-from thinkingbox_data.trials import ROLES, Role
+from thinkingbox_data.trials import Role
+from thinkingbox_runners.command_line import command_line
 from thinkingbox_runners.player import Cast
 from thinkingbox_runners.protocol import departures
 from thinkingbox_runners.rules import Rules
@@ -20,7 +20,7 @@ _LIBRARIES = ("thinkingbox-data", "duckdb", "mcp", "pydantic", "openai", "anthro
 def describe_run(whole: Suite, played: Suite, cast: Cast, rules: Rules, trials: int, stop_early: int | None) -> RunInfo:
     task_refs = [task.task_ref for task in played.tasks]
     edited = not set(played.tasks) <= set(whole.tasks)
-    settings = {role: model for role in ROLES if (model := getattr(cast.roles, role))}
+    settings = dict(cast.roles.items())
     models: dict[Role, Json] = {role: model.public() for role, model in settings.items()}
     identities = {role: model.identity() for role, model in settings.items()}
     if cast.agent:
@@ -53,30 +53,10 @@ def describe_run(whole: Suite, played: Suite, cast: Cast, rules: Rules, trials: 
         versions={"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
     )
     info.departures = departures(info, rules, edited)
-    info.command = _command(info, cast, rules, edited)
+    info.command = command_line(info, rules, edited)
     return info
 
 
 def function_name(function: Callable[..., object]) -> str:
     named = function if hasattr(function, "__qualname__") else getattr(function, "func", type(function))
     return f"{named.__module__}:{named.__qualname__}"
-
-
-def _command(info: RunInfo, cast: Cast, rules: Rules, edited: bool) -> str:
-    """Written from the settings rather than copied from argv, so that it can hold no key."""
-    from thinkingbox_runners.cli.model_flags import model_words
-
-    assert info.dataset
-    # Only the run's own copy of the tasks can repeat a subset, or rows that were edited.
-    whole = len(info.task_refs) == info.dataset.task_count and not edited
-    words = ["tbx", "run", "--dataset", info.dataset.source if whole else "RUN/dataset"]
-    words += ["--agent", function_name(cast.agent)] if cast.agent else []
-    words += model_words(cast.roles)
-    flags = {"trials": info.trials, "stop_early": info.stop_early} | rules.model_dump(exclude_defaults=True)
-    for name, value in flags.items():
-        if isinstance(value, dict):
-            value = tuple(f"{key}={item}" for key, item in value.items())
-        if value is not None:
-            words.append(f"--{name.replace('_', '-')}")
-            words += [] if value is True else [",".join(value) if isinstance(value, tuple) else str(value)]
-    return shlex.join(words)
