@@ -1,8 +1,13 @@
 """The flags that choose models, shared by the commands that talk to one."""
 
 import argparse
+import json
+import shlex
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from thinkingbox_runners.models.settings import Roles
 
 
 class _Flag(NamedTuple):
@@ -29,6 +34,8 @@ _FLAGS = {
     "reasoning-parser": _Flag("reasoning_parser", "NAME", "vLLM's, or none (default: chosen likewise)"),
     "vllm-args": _Flag("server_args", "ARGS", 'more arguments for the local server: --vllm-args="--dtype half"'),
 }
+_OPTIONS = {"agent": "model", "user": "user_model", "judge": "judge_model"}
+_PRICES = ("input", "output", "cached", "cache_write")
 _MODEL_HELP = {
     "agent": "PROVIDER/NAME: openai/, responses/, anthropic/, azure/, openrouter/, hf/, vllm/, transformers/, "
     "or scripted/ with oracle, noop or sloppy (the default)",
@@ -38,7 +45,7 @@ _MODEL_HELP = {
 
 
 def add_model_arguments(parser: argparse.ArgumentParser, roles: Sequence[str] = ("agent", "user", "judge")) -> None:
-    prefixes = {role: "" if role == "agent" else f"{role}-" for role in roles}
+    prefixes = {role: _prefix(role) for role in roles}
     others = " or ".join(f"--{prefix}" for role, prefix in prefixes.items() if role != roles[0])
     group = parser.add_argument_group(
         "models", others and f"For another role, begin a flag with {others}, as in --{roles[-1]}-temperature."
@@ -62,8 +69,8 @@ def add_model_arguments(parser: argparse.ArgumentParser, roles: Sequence[str] = 
 
 
 def model_options(args: argparse.Namespace) -> dict[str, Any]:
-    """Keyword arguments for `resolve_roles` and `tb.run`. A role's own flags travel in `config`, laid over the file."""
-    options = {name: getattr(args, name, None) for name in ("model", "user_model", "judge_model", "base_url", "config")}
+    """Keyword arguments for `resolve_roles` and `tb.run`. A role that has flags of its own gets a `ModelSettings`."""
+    options = {name: getattr(args, name, None) for name in (*_OPTIONS.values(), "base_url", "config")}
     flags: dict[str, dict[str, Any]] = {}
     for destination, value in vars(args).items():
         role, dot, field = destination.partition(".")
@@ -72,11 +79,47 @@ def model_options(args: argparse.Namespace) -> dict[str, Any]:
     if not flags:
         return options
 
-    from thinkingbox_runners.models.config import read_config
-    from thinkingbox_runners.models.settings import overlay
+    from thinkingbox_data.errors import InputError
+    from thinkingbox_runners.models.settings import ModelSettings, resolve_roles
 
-    stored = {str(role): fields for role, fields in read_config(args.config or {}).items()}
+    own_agent = not hasattr(args, "model") or getattr(args, "agent", None) is not None
+    roles = resolve_roles(**options, own_agent=own_agent)
     for role, fields in flags.items():
-        model = options["model" if role == "agent" else f"{role}_model"]
-        stored[role] = overlay(stored.get(role, {}), fields | ({"model": model} if model else {}))
-    return options | {"config": stored}
+        named = getattr(roles, role) or (options["model"] and role == "agent" and ModelSettings(options["model"]))
+        if not named or named.provider == "scripted":
+            prefix = _prefix(role)
+            raise InputError(f"There are settings for the {role} ({', '.join(fields)}) but no --{prefix}model.")
+        options[_OPTIONS[role]] = ModelSettings(named.model, **fields)
+    return options
+
+
+def model_words(roles: "Roles") -> list[str]:
+    """The flags that choose these models again, without secrets."""
+    from thinkingbox_runners.models.settings import resolve_roles
+
+    default = resolve_roles(roles.agent).user
+    inherited = default.public() if default else {}
+    flags = {"model": "model", "base_url": "base-url"} | {flag.field: name for name, flag in _FLAGS.items()}
+    words = []
+    for role, settings in roles.items():
+        fields = settings.public()
+        if role != "agent" and default and (settings.model, settings.base_url) == (default.model, default.base_url):
+            fields = {field: value for field, value in fields.items() if value != inherited.get(field)}
+        for field, name in flags.items():
+            if field in fields:
+                flag, value = f"--{_prefix(role)}{name}", _as_typed(field, fields[field])
+                words += [f"{flag}={value}"] if value.startswith("-") else [flag, value]
+    return words
+
+
+def _as_typed(field: str, value: Any) -> str:
+    if field == "price":
+        last = max(index for index, name in enumerate(_PRICES) if name in value)
+        return ",".join(str(value.get(name, value["input"])) for name in _PRICES[: last + 1])
+    if isinstance(value, list):
+        return shlex.join(value) if field == "server_args" else ",".join(value)
+    return json.dumps(value) if isinstance(value, dict) else str(value)
+
+
+def _prefix(role: str) -> str:
+    return "" if role == "agent" else f"{role}-"

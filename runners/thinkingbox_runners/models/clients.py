@@ -17,6 +17,7 @@ from thinkingbox_runners.models.base import FatalEndpointError
 from thinkingbox_runners.models.failures import Failure, failure_from_status
 from thinkingbox_runners.models.providers import LOCAL_PROVIDERS, PROVIDERS, is_loopback, key_variables, owner_of
 from thinkingbox_runners.models.redaction import Scrubber, public_url, secrets_in_url
+from thinkingbox_runners.models.server_commands import option
 from thinkingbox_runners.models.settings import AzureCredential, ModelSettings, checked_url
 
 MAX_ANSWER_BYTES = 32 * 2**20
@@ -122,6 +123,8 @@ def locate(settings: ModelSettings, flag: str) -> tuple[str, str | None, str | N
 
     variables = (settings.api_key_env,) if settings.api_key_env else key_variables(settings.provider, url)
     keys = {"api_key": settings.api_key.get_secret_value()} if settings.api_key else {}
+    if key := option(settings.server_args, "--api-key"):
+        keys["--vllm-args"] = key
     keys |= {variable: os.environ.get(variable, "") for variable in variables}
     if "HF_TOKEN" in variables and owner_of(url) == "hf" and not any(keys.values()):
         keys["the Hugging Face login"] = importlib.import_module("huggingface_hub").get_token() or ""

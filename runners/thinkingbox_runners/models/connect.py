@@ -1,6 +1,5 @@
 """From settings to models that are ready to answer."""
 
-import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
@@ -9,7 +8,9 @@ from pathlib import Path
 from thinkingbox_data.tasks import Json
 from thinkingbox_data.trials import Role
 from thinkingbox_runners.models.base import Model
-from thinkingbox_runners.models.settings import Roles
+from thinkingbox_runners.models.providers import LOCAL_PROVIDERS
+from thinkingbox_runners.models.servers import Server, running_server, say_on_stderr
+from thinkingbox_runners.models.settings import ModelSettings, Roles
 
 
 @dataclass(frozen=True)
@@ -20,10 +21,6 @@ class Models:
     user: Model | None = None
     judge: Model | None = None
     provenance: dict[Role, Json] = field(default_factory=dict)  # for run.json, such as the weights' revision
-
-
-def say_on_stderr(line: str) -> None:
-    print(line, file=sys.stderr, flush=True)
 
 
 @asynccontextmanager
@@ -40,11 +37,38 @@ async def open_models(
         yield Models()
         return
 
-    from thinkingbox_runners.models.endpoint import Endpoint
+    from thinkingbox_runners.models.clients import locate
+    from thinkingbox_runners.models.endpoint import Endpoint, flag_prefix
+
+    wanted = {role: _server_key(settings) for role, settings in real.items() if _needs_server(settings)}
+    for role in real.keys() - wanted.keys():
+        locate(real[role], flag_prefix(role))  # a missing key is found before minutes of loading, not after
+    vllm_servers = len({key for role, key in wanted.items() if real[role].provider == "vllm"})
 
     async with AsyncExitStack() as stack:
+        started: dict[object, Server] = {}
         models: dict[Role, Model] = {}
+        provenance: dict[Role, Json] = {}
         for role, settings in real.items():
-            models[role] = endpoint = Endpoint(settings, role, on_pushback=on_pushback, say=say)
+            if key := wanted.get(role):
+                if key not in started:
+                    log = log_folder and log_folder / f"{settings.provider}-{role}.log"
+                    started[key] = await Server.start(settings, log, say, neighbours=max(vllm_servers - 1, 0))
+                    stack.callback(started[key].stop)
+                settings = settings.model_copy(update={"server": started[key].running})
+            server = None
+            if settings.server:
+                server = running_server(settings.server.url)
+                provenance[role] = settings.server.provenance
+            endpoint = Endpoint(settings, role, on_pushback=on_pushback, say=say, check_server=server and server.check)
             stack.push_async_callback(endpoint.close)
-        yield Models(models.get("agent"), models.get("user"), models.get("judge"))
+            models[role] = endpoint
+        yield Models(models.get("agent"), models.get("user"), models.get("judge"), provenance)
+
+
+def _needs_server(settings: ModelSettings) -> bool:
+    return settings.provider in LOCAL_PROVIDERS and not settings.base_url and not settings.server
+
+
+def _server_key(settings: ModelSettings) -> tuple[object, ...]:
+    return settings.model, settings.revision, settings.tool_call_parser, settings.reasoning_parser, settings.server_args

@@ -59,9 +59,13 @@ class Endpoint:
         self._has_answered = False
         self._providers: set[str] = set()
         self._warned: set[str] = set()
+        if settings.seed is not None and role != "judge":
+            self._warn_once(
+                "seed", "is not sent its seed, which would make all trials alike. --seed gives each its own."
+            )
 
     async def complete(self, request: Request) -> Reply:
-        if request.seed is None and self._role == "judge":  # a fixed seed would make the other roles' trials all alike
+        if request.seed is None and self._role == "judge":
             request = replace(request, seed=self._settings.seed)
         attempt = 0
         while True:
@@ -111,8 +115,8 @@ class Endpoint:
         if provider and provider not in self._providers:
             self._providers.add(provider)
             if len(self._providers) > 1:
-                names = ", ".join(sorted(self._providers))
-                self._warn_once("mix", f"has a mix of providers ({names}). Pin one with {self._flag}pin-provider.")
+                names, advice = ", ".join(sorted(self._providers)), f"Pin one with {self._flag}pin-provider."
+                self._warn_once("mix", f"is served by a mix of providers ({names}). {advice}")
         return Reply(message, raw.usage or Usage(), cost, raw.cut_off, raw.refused, provider, oddities)
 
     def _warn_once(self, topic: str, text: str) -> None:
@@ -192,7 +196,9 @@ def _agents_fault(failure: Failure) -> RawReply | None:
     if failure.kind == "context_length" or failure.kind == "content_filter":
         return RawReply(refused=failure.kind)
     if failure.kind == "bad_tool_call":
-        return RawReply(reasoning=as_text(failure.error.get("failed_generation")), oddities=["unparsed_tool_call"])
+        written = as_text(failure.error.get("failed_generation"))
+        cut_off = bool(re.search("Unterminated string|EOF while parsing", failure.detail))
+        return RawReply(reasoning=written, cut_off=cut_off, oddities=["unparsed_tool_call"])
     if failure.kind == "oversized":
         return RawReply(cut_off=True, oddities=["oversized_reply"])
     return None

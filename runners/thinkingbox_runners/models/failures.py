@@ -39,7 +39,8 @@ _CREDIT = re.compile(
 _CONTEXT = re.compile(
     r"context[_ ](length|window|size|limit)|maximum (model|prompt) length|max_model_len|(prompt|input) is too long"
     r"|prompt (is )?too long|input token count.*exceeds|exceeded model token limit|request_too_large"
-    r"|`inputs` tokens \+ `max_new_tokens`|reduce the length of the messages|range of input length",
+    r"|`inputs` tokens \+ `max_new_tokens`|reduce the length of the messages|range of input length"
+    r"|The prompt has \d+ tokens, but",
     re.I,
 )
 _FILTER = re.compile(
@@ -49,7 +50,8 @@ _FILTER = re.compile(
 )
 _BAD_CALL = re.compile(
     r"tool_use_failed|output_parse_failed|(pars\w+|malformed|invalid) (the )?(tool|function)[_ ]call\b(?![_ ]?id)"
-    r"|unexpected tokens remaining in message header",
+    r"|unexpected tokens remaining in message header|^json( parser|:) could not parse|^python-call-list:"
+    r"|^transform placeholder|^Required response_template fields missing",
     re.I,
 )
 _NO_TOOLS = re.compile(r"enable-auto-tool-choice|(not|n't) support (tool|function)|that support tool use|--jinja", re.I)
@@ -95,18 +97,18 @@ def failure_in_answer(error: Any) -> Failure:
 
 
 def _kind(status: int, words: str) -> Kind:
-    if status == 402 or _CREDIT.search(words):
+    if status == 402 or (_CREDIT.search(words) and not _BAD_CALL.search(words)):
         return "credit"
     if status == 401:
         return "key"
     if status in (408, 429, 503, 504, 529):
         return "busy"
     by_wording: tuple[tuple[re.Pattern[str], Kind], ...] = (
+        (_BAD_CALL, "bad_tool_call"),  # first, since such a message may quote the model
         (_BUSY, "busy"),
         (_CONTEXT, "context_length"),
         (_FILTER, "content_filter"),
         (_NO_TOOLS, "no_tools"),
-        (_BAD_CALL, "bad_tool_call"),
     )
     for pattern, kind in by_wording:
         if pattern.search(words):

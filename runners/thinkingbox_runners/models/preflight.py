@@ -27,7 +27,7 @@ async def preflight(
         who = f"the {role}'s model {settings.model}"
         try:
             if role == "agent":
-                context = models.provenance.get(role, {}).get("context_length")
+                context = models.provenance.get(role, {}).get("served", {}).get("context_length")
                 warnings = await _probe_agent(model, who, system, tools, context)
             else:
                 warnings = await _probe_speaker(model, role)

@@ -66,6 +66,7 @@ class RunningServer(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     url: str
+    name: str  # what requests must call the model
     provenance: Json = {}
 
 
@@ -117,7 +118,7 @@ class ModelSettings(BaseModel):
     @property
     def name(self) -> str:
         """The model as its endpoint knows it."""
-        return self.model.partition("/")[2]
+        return self.server.name if self.server else self.model.partition("/")[2]
 
     def public(self) -> Json:
         """The settings that were given, without secrets."""
