@@ -243,7 +243,7 @@ def test_policy_search_is_on_offer(shop):
         ("get_promotion_details", {"promo_code": "ten"}, "'ten'"),
         ("update_membership_status", {"customer_id": "C1", "action": "upgrade"}, "membership_type"),
         ("create_refund", OF_ORDER | {"order_id": "O9", "amount": 1, "refund_reason": "order_cancelled"}, "'O9'"),
-        ("charge_customer", CHARGE | {"amount": "NaN"}, "amount"),
+        ("charge_customer", CHARGE | {"amount": "NaN"}, "'NaN'"),
         ("create_replacement_order", REPLACEMENT | {"quantity": 10**30}, "too large"),
     ],
 )

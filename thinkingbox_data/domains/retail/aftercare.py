@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import Literal
 
+from pydantic import FiniteFloat
+
 from thinkingbox_data.domains.retail.conventions import STAMP, free_id, in_force, shown
 from thinkingbox_data.domains.retail.tables import RMA, Installation, ReturnReason, WarrantyClaim, WarrantyContract
 from thinkingbox_data.sandbox import Refusal, Store, answer, tool
@@ -25,10 +27,10 @@ def create_rma(
     line_item_id: str,
     customer_id: str,
     return_reason: ReturnReason,
-    refund_amount: float,
-    restocking_fee: float,
-    return_shipping_cost: float,
-    removal_fee: float,
+    refund_amount: FiniteFloat,
+    restocking_fee: FiniteFloat,
+    return_shipping_cost: FiniteFloat,
+    removal_fee: FiniteFloat,
     is_defective: bool = False,
 ) -> Json:
     """Approve the return of one line item. The dollar amounts are stored as given: no fee is subtracted for you."""

@@ -1,5 +1,7 @@
 """Money in and out."""
 
+from pydantic import FiniteFloat
+
 from thinkingbox_data.domains.retail.conventions import STAMP, serial, shown
 from thinkingbox_data.domains.retail.tables import ChargeReason, Payment, Refund, RefundReason
 from thinkingbox_data.sandbox import Store, tool
@@ -15,7 +17,9 @@ def get_payment_status(db: Store, order_id: str) -> Json:
 
 
 @tool(writes=True, irreversible=True)
-def charge_customer(db: Store, order_id: str, customer_id: str, amount: float, charge_reason: ChargeReason) -> Json:
+def charge_customer(
+    db: Store, order_id: str, customer_id: str, amount: FiniteFloat, charge_reason: ChargeReason
+) -> Json:
     """Charge an extra amount, in dollars, to the customer's saved card."""
     payment = db.insert(
         Payment,
@@ -32,7 +36,7 @@ def charge_customer(db: Store, order_id: str, customer_id: str, amount: float, c
 
 
 @tool(writes=True, irreversible=True)
-def create_refund(db: Store, order_id: str, customer_id: str, amount: float, refund_reason: RefundReason) -> Json:
+def create_refund(db: Store, order_id: str, customer_id: str, amount: FiniteFloat, refund_reason: RefundReason) -> Json:
     """Pay an amount, in dollars, back against the order's first payment."""
     refund = db.insert(
         Refund,
