@@ -47,7 +47,7 @@ def card_body(run: Results, plot_files: Mapping[str, str] | None = None) -> str:
         blocks.append("\n".join(f"- **{label}:** {_text(text)}" for label, text in facts))
     blocks += [f"![{_text(title)}]({quote(file)})" for title, file in (plot_files or {}).items()]
     blocks += ["## What the metrics mean", _DEFINITIONS]
-    if provenance := _provenance(info):
+    if provenance := provenance_rows(info):
         blocks += ["## Provenance", _table([("item", "value"), *provenance], left=(0, 1))]
     unlisted = "None." if info.dataset else "Not known: another harness played these trials."
     departures = "\n".join(f"- {_text(departure)}" for departure in info.departures)
@@ -58,7 +58,7 @@ def card_body(run: Results, plot_files: Mapping[str, str] | None = None) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def _provenance(info: RunInfo) -> list[tuple[str, str]]:
+def provenance_rows(info: RunInfo) -> list[tuple[str, str]]:
     rows: list[tuple[str, str | None]] = [("Started", info.started_at)]
     if dataset := info.dataset:
         rows += [

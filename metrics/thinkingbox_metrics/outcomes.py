@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from thinkingbox_data.errors import InputError, quoted
 from thinkingbox_data.runs import Results
 from thinkingbox_data.tasks import Json
 from thinkingbox_data.trials import ROLES, Usage
@@ -137,6 +138,13 @@ class Outcomes:
             unplayed += owed
             saved += absent - owed
         return unplayed, saved
+
+
+def require_run(run: Results) -> Results:
+    """A path is an easy thing to pass by mistake."""
+    if not hasattr(run, "rows"):
+        raise InputError(f"Expected a run, not {quoted(run)}. Open it first, with tb.load_run.")
+    return run
 
 
 def _holds_any(text: str | None) -> bool:

@@ -20,9 +20,9 @@ SIGNATURE_MEANINGS = {
 }
 TRAIT_NAMES = {
     "looks_clean": "looked clean",
-    "wrong_values": "wrong values",
-    "extra_effects": "extra effects",
-    "missing_effects": "missing effects",
+    "wrong_values": "with wrong values",
+    "extra_effects": "with extra effects",
+    "missing_effects": "with missing effects",
 }
 _ODDITIES = {
     "unknown_tool": ("call to an unknown tool", "calls to unknown tools"),
@@ -61,6 +61,11 @@ def title(name: str, info: RunInfo, scores: Json) -> str:
     return f"{name}: {agent}{counted(scores['tasks'], 'task')}, {counted(scores['played'], 'trial')}"
 
 
+def trial_kind(row: Json) -> str:
+    """What a trial is coloured by."""
+    return "errored" if row["status"] == "error" else "passed" if row["passed"] else row["signature"] or "failed"
+
+
 def shown_k(scores: Json) -> int:
     """The run's k or, while some task has too few trials for it, the largest that all have."""
     k: int = scores["k"] if scores[f"pass@{scores['k']}"] is not None else scores["min_trials"] or scores["k"]
@@ -78,7 +83,7 @@ def score_rows(scores: Json, other_ks: Sequence[int] = ()) -> Rows:
         groups.append(("all", scores))
     rows = [["domain", "tasks", *shares, *counts]]
     for name, group in groups:
-        cells = [_with_interval(group, share) for share in shares] + [f"{group[count]:,}" for count in counts]
+        cells = [with_interval(group, share) for share in shares] + [f"{group[count]:,}" for count in counts]
         rows.append([name, f"{group['tasks']:,}", *cells])
     return rows
 
@@ -101,7 +106,7 @@ def facts(scores: Json) -> list[tuple[str, str]]:
             for name, words in TRAIT_NAMES.items()
             if traits
         ],
-        "Retention": [f"{_with_interval(scores, 'retention')} of pass@1 holds over {k} trials"]
+        "Retention": [f"{with_interval(scores, 'retention')} of pass@1 holds over {k} trials"]
         if k > 1 and scores["retention"] is not None
         else [],
         "Stopped early": _early_stop(scores),
@@ -167,7 +172,7 @@ def wrapped(text: str, first: str = "") -> str:
     )
 
 
-def _with_interval(scores: Json, name: str) -> str:
+def with_interval(scores: Json, name: str) -> str:
     bounds = scores["intervals"][name]
     return percent(scores[name]) + (f" [{100 * bounds[0]:.1f}, {100 * bounds[1]:.1f}]" if bounds else "")
 

@@ -1,0 +1,62 @@
+"""What, besides the agent, sets two runs apart."""
+
+import json
+from collections.abc import Iterator, Mapping
+
+from thinkingbox_data.runs import RunInfo
+from thinkingbox_data.tasks import Json
+from thinkingbox_metrics import phrases
+from thinkingbox_metrics.outcomes import Outcomes
+
+
+def coverage_warnings(a: Outcomes, b: Outcomes, paired: int, k: int) -> Iterator[str]:
+    for label, run in (("A", a), ("B", b)):
+        if run.info.scripted:
+            yield f"The agent of {label} is a script that reads the answers."
+        if left_out := len(run.scorable) - paired:
+            yield f"Left out: {phrases.counted(left_out, 'task')} that only {label} played."
+        if not run.complete:
+            yield f"{label} is incomplete: {run.errored:,} errored (counted as failed), {run.unplayed:,} unplayed."
+        if run.first:
+            yield f"{label} stopped early, so its pass@1 is from the first {run.first} of each task's trials."
+    if k != max(a.k, b.k):
+        yield (
+            f"Trial counts differ (up to {a.k} in A and {b.k} in B), so the runs are compared at k = {k}. "
+            "Flips count all trials, and it is easier to always pass in fewer."
+        )
+
+
+def protocol_warnings(a: RunInfo, b: RunInfo) -> Iterator[str]:
+    if not (a.dataset and b.dataset):
+        yield "The protocols cannot be compared: at least one run does not say how it was played."
+        return
+    if a.dataset.digest != b.dataset.digest:
+        both = (f"{dataset.source} ({dataset.digest[:19]})" for dataset in (a.dataset, b.dataset))
+        yield f"The datasets differ: {' and '.join(both)}."
+    elif set(a.task_refs) == set(b.task_refs) and a.dataset.played_digest != b.dataset.played_digest:
+        yield "The tasks have the same names, but were changed for one of the runs."
+    settings_a, settings_b = _protocol(a), _protocol(b)
+    for name in sorted(settings_a.keys() | settings_b.keys()):
+        if (was := settings_a.get(name)) != (now := settings_b.get(name)):
+            yield f"The protocols differ in {name}: {_setting(was)} in A, {_setting(now)} in B."
+    for label, own, other in (("A", a, b), ("B", b, a)):
+        if only := [departure for departure in own.departures if departure not in other.departures]:
+            yield f"Only {label} departs from the paper's protocol in this: {'; '.join(only)}"
+
+
+def _protocol(info: RunInfo) -> Json:
+    """All settings but which agent played and where it was served, since that is what is being compared."""
+    flat = dict(_flattened({**info.settings, **{str(role): model for role, model in info.models.items()}}))
+    return {name: value for name, value in flat.items() if name not in ("agent.model", "agent.base_url")}
+
+
+def _flattened(settings: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
+    for name, value in settings.items():
+        if isinstance(value, Mapping):
+            yield from _flattened(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
+
+
+def _setting(value: object) -> str:
+    return "unset" if value is None else json.dumps(value, ensure_ascii=False)[:120]

@@ -1,0 +1,232 @@
+"""Why trials fail: one task's trials grouped by end state, and the fields and tools that cost a run the most."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from thinkingbox_data.runs import Results
+from thinkingbox_data.tasks import Json, match_task_ref
+from thinkingbox_data.trials import Difference
+from thinkingbox_metrics import phrases
+from thinkingbox_metrics.outcomes import Outcomes
+
+COLUMNS = ("task_ref", "trial", "status", "passed", "diff_json", "calls_json", "rubrics_json")
+
+_DIFFERENCES_SHOWN = 3
+_MAX_VALUE = 60
+
+
+@dataclass
+class EndState:
+    """Trials of one task that ended alike."""
+
+    passed: bool
+    otherwise: str  # what to say where the database is not at fault
+    diff: list[Difference]
+    trials: list[int] = field(default_factory=list)
+    writers: list[set[int]] = field(default_factory=list)  # for each difference, the calls that wrote it
+
+    @property
+    def text(self) -> str:
+        if not self.diff:
+            return self.otherwise
+        # What was written wrongly says more than the omissions that follow from it.
+        ordered = sorted(zip(self.diff, self.writers, strict=True), key=lambda pair: pair[0].kind == "missing_effect")
+        parts = [describe(difference) + _written_by(calls) for difference, calls in ordered[:_DIFFERENCES_SHOWN]]
+        if (more := len(self.diff) - _DIFFERENCES_SHOWN) > 0:
+            parts.append(f"and {phrases.counted(more, 'more difference')}")
+        return "; ".join(parts)
+
+
+@dataclass
+class Culprit:
+    """A field or a tool, and the failed trials that it had a part in."""
+
+    name: str
+    trials: int = 0
+    alone: int = 0  # trials in which it was the only one at fault
+    tasks: set[str] = field(default_factory=set)
+
+    def to_dict(self) -> Json:
+        return {"name": self.name, "trials": self.trials, "alone": self.alone, "tasks": len(self.tasks)}
+
+
+class Diagnosis:
+    """Takes a run's rows (`COLUMNS`) one by one. Only each task's `first` trials count towards the rankings."""
+
+    def __init__(self, first: int | None = None) -> None:
+        self._first = first
+        self._states: dict[str, dict[str, EndState]] = defaultdict(dict)
+        self._culprits: dict[str, dict[str, Culprit]] = {"field": {}, "tool": {}}
+
+    def add(self, row: Json) -> dict[str, set[str]]:
+        """Returns the fields and tools that are to blame for this trial."""
+        diff = sorted(read_diff(row), key=_identity)
+        otherwise = _plain_ending(row)
+        state = self._states[row["task_ref"]].setdefault(
+            "\n".join(map(_identity, diff)) or otherwise,
+            EndState(bool(row["passed"]), otherwise, diff, writers=[set() for _ in diff]),
+        )
+        state.trials.append(row["trial"])
+        for calls, difference in zip(state.writers, diff, strict=True):
+            if difference.call is not None:
+                calls.add(difference.call)
+        if not diff or (self._first and row["trial"] >= self._first):
+            return {}
+        tools = [call["tool"] for call in json.loads(row["calls_json"] or "[]")]
+        blamed = {"field": set(map(_field_name, diff)), "tool": set(_tools_at_fault(diff, tools))}
+        for kind, names in blamed.items():
+            for name in names:
+                culprit = self._culprits[kind].setdefault(name, Culprit(name))
+                culprit.trials += 1
+                culprit.alone += len(names) == 1
+                culprit.tasks.add(row["task_ref"])
+        return blamed
+
+    def end_states(self, task_ref: str) -> list[EndState]:
+        """Passes first, then the commonest."""
+        return sorted(self._states[task_ref].values(), key=lambda state: (not state.passed, -len(state.trials)))
+
+    def ranking(self, kind: str) -> list[Culprit]:
+        """Of "field" or "tool", the costliest first."""
+        return sorted(
+            self._culprits[kind].values(), key=lambda culprit: (-culprit.trials, -culprit.alone, culprit.name)
+        )
+
+
+def task_breakdown(run: Results, task_ref: str) -> str:
+    """A task's trials, grouped by how they ended."""
+    refs = dict.fromkeys([*run.info.task_refs, *(row["task_ref"] for row in run.rows(["task_ref"]))])
+    task_ref = match_task_ref(task_ref, refs)
+    diagnosis = Diagnosis()
+    for row in run.rows(COLUMNS):
+        if row["task_ref"] == task_ref:
+            diagnosis.add(row)
+    return _breakdown_text(task_ref, diagnosis.end_states(task_ref))
+
+
+def _diagnose(run: Results, outcomes: Outcomes) -> Diagnosis:
+    diagnosis = Diagnosis(outcomes.first)
+    for row in run.rows(COLUMNS):
+        diagnosis.add(row)
+    return diagnosis
+
+
+def why_data(run: Results) -> Json:
+    """The whole of both rankings, and the end states of every flaky task."""
+    outcomes = Outcomes(run)
+    diagnosis = _diagnose(run, outcomes)
+    rankings = {f"{kind}s": [item.to_dict() for item in diagnosis.ranking(kind)] for kind in ("field", "tool")}
+    flaky = {
+        ref: [{"ending": state.text, "trials": state.trials} for state in diagnosis.end_states(ref)]
+        for ref in _flaky_tasks(outcomes)
+    }
+    return rankings | {"flaky_tasks": flaky}
+
+
+def why_text(run: Results, limit: int = 10) -> str:
+    """The top of both rankings, and the flaky tasks that lose the most trials."""
+    outcomes = Outcomes(run)
+    diagnosis = _diagnose(run, outcomes)
+    blocks = []
+    for kind in ("field", "tool"):
+        rows = [
+            [item.name, f"{item.trials:,}", f"{item.alone:,}", f"{len(item.tasks):,}"]
+            for item in diagnosis.ranking(kind)[:limit]
+        ]
+        if rows:
+            blocks.append(phrases.text_table([[kind, "failed trials", "sole cause", "tasks"], *rows]))
+    if not blocks:
+        blocks.append("No failed trial records a difference in the database, so there are no fields or tools to rank.")
+    flaky = _flaky_tasks(outcomes)
+    most = f" These {limit} fail most often." if len(flaky) > limit else ""
+    blocks.append(f"Tasks that pass only sometimes: {len(flaky):,}.{most}")
+    return "\n\n".join(blocks + [_breakdown_text(ref, diagnosis.end_states(ref)) for ref in flaky[:limit]])
+
+
+def read_diff(row: Json) -> list[Difference]:
+    failed = not row["passed"] and row["status"] != "error"
+    return [Difference.model_validate(item) for item in json.loads(row["diff_json"] or "[]")] if failed else []
+
+
+def describe(difference: Difference) -> str:
+    """One difference, as what the agent did or left undone."""
+    key = ", ".join(map(_value, difference.key.values()))
+    row = f"{difference.table} {key}"
+    by = f" ({difference.expected_tool})" if difference.expected_tool else ""
+    if difference.kind == "row_order":
+        return f"left the rows of {difference.table} in another order"
+    if difference.field is not None:
+        values = f"{_value(difference.actual)} instead of {_value(difference.expected)}"
+        if difference.call is None and difference.kind == "missing_effect":
+            return f"never changed `{difference.field}` of {row}{by}: it is {values}"
+        return f"left `{difference.field}` {values} in {row}"
+    if difference.kind == "missing_effect":
+        return f"never {'added' if difference.actual is None else 'removed'} {row}{by}"
+    return f"{'removed' if difference.actual is None else 'added'} {row}, which was not called for"
+
+
+def _breakdown_text(task_ref: str, states: Sequence[EndState]) -> str:
+    if not states:
+        return f"{phrases.one_line(task_ref)}: no trial was played."
+    total = sum(len(state.trials) for state in states)
+    passes = sum(len(state.trials) for state in states if state.passed)
+    lines = [f"{phrases.one_line(task_ref)}: {passes} of {phrases.counted(total, 'trial')} passed"]
+    for state in states:
+        which = "" if state.passed else f" [trial {_listed(state.trials, ', ')}]"
+        lines.append(phrases.wrapped(state.text + which, f"{len(state.trials):>4} "))
+    return "\n".join(lines)
+
+
+def _flaky_tasks(outcomes: Outcomes) -> list[str]:
+    played = outcomes.played
+    flaky = [ref for ref in played if played[ref].mixed]
+    return sorted(flaky, key=lambda ref: (played[ref].passes / played[ref].trials, ref))
+
+
+def _plain_ending(row: Json) -> str:
+    if row["status"] == "error":
+        return "errored, and so went ungraded"
+    if row["passed"]:
+        return "passed"
+    refused = [item["question"] for item in json.loads(row["rubrics_json"] or "[]") if item.get("passed") is False]
+    return f"left the right records, but the judge said no to: {' '.join(refused)}" if refused else "failed"
+
+
+def _identity(difference: Difference) -> str:
+    """The same end state may be reached by different calls."""
+    # A whole row that should not be there is the same mistake whatever free text it holds.
+    actual = difference.actual if difference.field or difference.kind == "row_order" else difference.actual is None
+    return json.dumps([difference.table, difference.key, difference.field, difference.kind, actual], sort_keys=True)
+
+
+def _field_name(difference: Difference) -> str:
+    if difference.field is not None:
+        return f"{difference.table}.{difference.field}"
+    if difference.kind == "row_order":
+        return f"{difference.table} (row order)"
+    return f"{difference.table} ({'missing' if difference.actual is None else 'extra'} row)"
+
+
+def _tools_at_fault(diff: Iterable[Difference], tools: Sequence[str]) -> Iterator[str]:
+    """The tool that wrote each difference or, where none did, the one that should have."""
+    for difference in diff:
+        if difference.call is not None and difference.call < len(tools):
+            yield tools[difference.call]
+        elif difference.expected_tool:
+            yield difference.expected_tool
+
+
+def _written_by(calls: set[int]) -> str:
+    return f", written by call {_listed([call + 1 for call in calls], ' or ')}" if calls else ""
+
+
+def _listed(numbers: Sequence[int], joint: str) -> str:
+    return joint.join(map(str, sorted(numbers)[:8])) + (f"{joint}..." if len(numbers) > 8 else "")
+
+
+def _value(value: Any) -> str:
+    text = value if isinstance(value, str) and value.strip() == value != "" else json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= _MAX_VALUE else text[:_MAX_VALUE] + "..."

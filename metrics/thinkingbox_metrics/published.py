@@ -1,0 +1,48 @@
+"""Results that the benchmark's authors published. We did not measure them."""
+
+from dataclasses import dataclass
+
+from thinkingbox_data.tasks import Json
+
+SOURCE = "huggingface.co/blog/microsoft/thinkingbox"
+TASKS = 507
+TRIALS = 20
+
+
+@dataclass(frozen=True)
+class Published:
+    model: str
+    pass_at_1: float
+    pass_at_20: float | None
+    always: int  # tasks at 20/20
+    cost_usd: float  # of all 10,140 trials
+
+    @property
+    def scores(self) -> Json:
+        """Under the keys of a run's scores."""
+        per_trial = self.cost_usd / (TASKS * TRIALS)
+        return {
+            "pass@1": self.pass_at_1,
+            f"pass@{TRIALS}": self.pass_at_20,
+            f"pass^{TRIALS}": self.always / TASKS,
+            f"{TRIALS}/{TRIALS}": self.always,
+            "retention": self.always / TASKS / self.pass_at_1,
+            "cost_usd": self.cost_usd,
+            "cost_per_trial_usd": per_trial,
+            "cost_per_success_usd": per_trial / self.pass_at_1,
+            "cost_per_dependable_task_usd": self.cost_usd / self.always,
+            "signatures": {},
+            "intervals": {},
+            "k": TRIALS,
+            "tasks": TASKS,
+            "min_trials": TRIALS,
+        }
+
+
+PUBLISHED = (
+    Published("Claude Opus 5.5", 0.6716, None, 241, 1880.77),
+    Published("Claude Opus 5", 0.6650, 0.7909, 241, 3206.00),
+    Published("GPT-6 Astra", 0.5831, None, 231, 1720.60),
+    Published("Kimi-K3", 0.5737, 0.9389, 68, 1406.40),
+    Published("Qwen3.8-27B", 0.5170, 0.8935, 38, 925.80),
+)

@@ -1,0 +1,24 @@
+"""`tbx report`."""
+
+import argparse
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("runs", metavar="RUN", nargs="+", help="a run, or a table of outcomes")
+    parser.add_argument("--out", "-o", default="report.html", metavar="FILE", help="default: %(default)s")
+    parser.add_argument(
+        "--published",
+        action=argparse.BooleanOptionalAction,
+        help="show the benchmark's published results too (default: when a run has all 507 tasks)",
+    )
+    parser.add_argument("--dataset", metavar="D", help="the tasks of a `tb infer` file")
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    from thinkingbox_data.errors import printable
+    from thinkingbox_metrics.report import write_report
+    from thinkingbox_runners.opening import load_run
+
+    runs = [load_run(source, dataset=arguments.dataset) for source in arguments.runs]
+    print(printable(str(write_report(runs, arguments.out, published=arguments.published))))
+    return 0

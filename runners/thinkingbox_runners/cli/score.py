@@ -1,0 +1,41 @@
+"""`tbx score`."""
+
+import argparse
+import json
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "run", metavar="RUN_OR_TABLE", help="a run, or a CSV, JSONL or parquet table of task_ref, trial and passed"
+    )
+    parser.add_argument("--json", action="store_true", help="print the scores as one JSON object")
+    parser.add_argument(
+        "--k", type=int, action="append", default=[], help="also score at this number of trials; may be repeated"
+    )
+    parser.add_argument(
+        "--why",
+        action="store_true",
+        help="rank the fields and tools that cost the most trials, and explain flaky tasks",
+    )
+    parser.add_argument("--dataset", metavar="D", help="the tasks of a `tb infer` file")
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    from thinkingbox_data.errors import InputError
+    from thinkingbox_metrics import flaky, summary
+    from thinkingbox_runners.opening import load_run
+
+    if min(arguments.k, default=1) < 1:
+        raise InputError(f"--k must be 1 or more, not {min(arguments.k)}.")
+    run = load_run(arguments.run, dataset=arguments.dataset)
+    scores = summary.run_scores(run, arguments.k)
+    if arguments.json:
+        why = {"why": flaky.why_data(run)} if arguments.why else {}
+        print(json.dumps(scores | why, indent=2, allow_nan=False))
+    else:
+        print(summary.summary_text(run, arguments.k, scores))
+        if arguments.why:
+            print(f"\n{flaky.why_text(run)}")
+        elif scores["failure_traits"]:
+            print("\nAdd --why for the fields and tools that cost the most trials.")
+    return 0 if scores["complete"] else 1
