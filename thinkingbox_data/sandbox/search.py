@@ -25,7 +25,8 @@ def bm25(texts: Sequence[str]) -> Distances:
 
 
 def _words(text: str) -> list[str]:
-    return re.findall(r"\w+", text.casefold())
+    # Some official documents spell their line breaks as a backslash and an n, which would stick to the next word.
+    return re.findall(r"[^\W_]+", text.replace("\\n", " ").casefold())
 
 
 class PolicyIndex:

@@ -1,0 +1,231 @@
+# Model-written queries, of the kind that agents send to policy search. None was taken from a run.
+retail:
+  - return window for opened laptop
+  - restocking fee waiver for VIP customer
+  - package marked delivered but customer did not receive it
+  - late shipment compensation shipping refund
+  - warranty claim for broken washing machine
+  - defective TV after return period
+  - reschedule appliance installation appointment
+  - installer damaged the floor, who pays
+  - promo code was not applied at checkout
+  - customer charged twice for one order
+  - price match after purchase
+  - change shipping address before order ships
+  - cancel order policy
+  - how long does a refund take to reach a credit card
+  - cancel Plus membership prorated refund
+  - customer tier benefits
+  - exchange for a different size or color
+  - wrong item received
+  - missing items in package reship
+  - Can a customer return a gift without the order number?
+  - return label cost
+  - serial returner behavior segment
+  - upgrade to membership
+  - tracking shows exception carrier delay
+  - item arrived damaged replacement or refund
+  - extended protection plan coverage
+  - cancelling installation fee same day
+  - partial refund store credit original payment method
+  - add an item to an existing order
+  - out of stock replacement options
+  - returning a refrigerator pickup fee
+  - manufacturer warranty expired options
+  - order stuck in processing
+  - discount missing from my total
+  - loyalty points dispute
+  - refund timeline PayPal
+  - removing installation from an order
+  - Plus member free shipping benefits
+  - lost in transit claim
+  - exchange price difference
+  - dishwasher leaking after it was installed
+  - downgrade membership
+  - changing quantity after payment
+  - how is VIP status determined
+  - repair versus replace a faulty appliance
+travel:
+  - cancellation fee non-refundable rate
+  - change check-in date modification fee
+  - payment failed booking what to do
+  - duplicate charge dispute
+  - request invoice or receipt for a stay
+  - VIP tier gold platinum benefits
+  - corporate account credit limit exceeded
+  - when to escalate to hotel partner
+  - group booking reduce number of rooms
+  - group cancellation deadline
+  - hotel partner wants to update inventory and rates
+  - guest complaint after checkout dirty room compensation
+  - lost item left at hotel
+  - early check-in late check-out request
+  - add breakfast board type change
+  - refund for no-show
+  - medical emergency cancellation exception
+  - room upgrade price difference
+  - special request accessible room before arrival
+  - hotel overbooked and cannot honor the reservation
+  - ticket priority and status rules
+  - commission question from hotel
+  - resend booking confirmation
+  - Does a corporate traveler pay a fee to move dates?
+  - add a guest to reservation occupancy limit
+  - minibar charge the guest does not recognise
+  - refund processing time
+  - verify identity of group coordinator
+  - shorten stay partial refund
+  - fee table by hotel tier
+  - cancelling within 24 hours of arrival
+  - extend stay by two nights
+  - charged the wrong amount
+  - corporate billing statement
+  - wedding block adding rooms
+  - noisy room refund request after the trip
+  - airport transfer request
+  - hotel asks to change its contact details
+  - escalation to supervisor criteria
+  - loyalty status fee waiver
+  - flexible rate free cancellation window
+  - changing the room type
+  - declined card retry
+  - crib or extra bed
+  - overcharged by hotel at checkout
+insurance:
+  - payment arrangement eligibility installments
+  - extend due date grace period
+  - file a new claim FNOL required information
+  - glass claim windshield
+  - hit and run police report requirement
+  - SIU fraud flag criteria
+  - premier preferred standard tier differences
+  - proof of insurance ID card link
+  - declarations page request
+  - reinstate lapsed policy after non-payment
+  - cancel policy effective date
+  - add teenage driver to policy
+  - exclude a driver from coverage
+  - remove named insured
+  - add newly purchased vehicle
+  - remove the only vehicle on the policy
+  - replace car trade-in VIN validation
+  - California notice requirements
+  - driver exclusion allowed in New York
+  - Can a listed driver make changes to the policy?
+  - rental car after accident
+  - claim status inquiry
+  - commercial use rideshare vehicle underwriting review
+  - suspended license driver
+  - backdate coverage
+  - how many arrangements in twelve months
+  - total loss theft claim severity
+  - state rules Florida Texas
+  - reinstatement window by tier
+  - customer cannot pay bill this month
+  - missed premium payment
+  - reporting a collision with injuries
+  - adding a spouse as driver
+  - sold my car take it off the policy
+  - insurance card for the DMV
+  - policy cancelled can it be restored
+  - tier upgrade criteria
+  - non-renewal notice period by state
+  - vandalism claim deductible
+  - extension of payment deadline
+  - when is a new vehicle covered
+  - deleting a driver who moved out
+  - claims adjuster assignment
+  - moving to another state
+  - customer wants to end coverage today
+neobank:
+  - request access to production database
+  - admin access approval manager security
+  - contractor access restrictions
+  - Tableau dashboard viewer access
+  - BI editor license for analyst
+  - VPN keeps disconnecting
+  - office wifi not working
+  - printer problem
+  - laptop replacement eligibility age
+  - stolen laptop procedure
+  - second monitor for remote employee shipping
+  - new hire equipment
+  - no licenses available what to do
+  - reclaim unused license
+  - password reset identity verification
+  - lost phone MFA reset
+  - account locked after failed logins
+  - clicked a phishing link
+  - emergency access during an incident
+  - install software not on approved list
+  - Who approves a GitHub access request?
+  - temporary access expiry
+  - slow computer troubleshooting
+  - broken keyboard headset peripheral
+  - suspicious login from another country
+  - okta group membership for department
+  - developer tools installation local admin rights
+  - device under warranty repair loaner
+  - financial reports dashboard permission
+  - ticket priority for outage affecting several employees
+  - Salesforce access for a new sales hire
+  - forgot my password
+  - authenticator app on a new device
+  - malware detected on laptop
+  - laptop screen cracked
+  - Looker dashboards permissions
+  - all seats are taken for Figma
+  - installing Docker
+  - cannot reach internal network from home
+  - break-glass production credentials
+  - returning old equipment
+  - approval chain for sensitive systems
+  - data leak reporting
+  - upgrade to a more powerful computer
+  - license transfer between employees
+consulting:
+  - software approval threshold annual cost analyst
+  - approver on leave backup approver
+  - license pool exhausted
+  - request Tableau license for engagement
+  - client VPN prerequisites NDA background check
+  - high security clearance timeline
+  - revoke client access after engagement ends
+  - laptop refresh cycle
+  - no inventory at office order hardware
+  - damaged phone replacement
+  - expense rejected missing receipt override
+  - meal per diem limit New York
+  - late expense submission
+  - enroll in training course prerequisites
+  - conference attendance approval during active engagement
+  - course is full waitlist
+  - business class flight eligibility
+  - hotel rate above limit
+  - confidential Box folder access owner approval
+  - editor permission on client folder
+  - new hire day one provisioning
+  - onboarding phases equipment and accounts
+  - Who has to approve a request from a Senior Manager?
+  - engagement code validation booked assignment
+  - client entertainment expense cap
+  - mandatory compliance training
+  - last minute travel booking
+  - client system admin access
+  - partner approval required amount
+  - additional monitor request
+  - expensive software needs whose sign-off
+  - NDA expired for client
+  - stolen laptop urgent replacement
+  - hotel expense over the limit rejected
+  - certification exam cost approval
+  - booking international flights
+  - sharing internal documents folder
+  - setting up a new analyst in the first week
+  - escalation when manager unavailable
+  - enterprise license pool allocation
+  - read-only account on client ERP
+  - docking station request
+  - taxi receipt lost
+  - required courses before starting at a client
+  - changing a travel reservation
