@@ -19,6 +19,7 @@ from pydantic import BaseModel, ValidationError
 from thinkingbox_data.errors import InputError, explain, quoted
 from thinkingbox_data.tasks import DATASET_FORMAT_VERSION, Json, Prompts, Scenario, Suite, Task
 from thinkingbox_loaders.cards import CARD, card_text, config, read_card
+from thinkingbox_loaders.release import pins
 from thinkingbox_loaders.text_files import read_licence
 
 FILES = {name: f"data/{name}.parquet" for name in ("tasks", "scenarios", "agents")}
@@ -40,6 +41,7 @@ class DatasetFolder:
             raise InputError(f"{self.label}: {VERSION_KEY} in {CARD} must be a whole number, not {quoted(version)}.")
         if int(version) > DATASET_FORMAT_VERSION:
             raise InputError(f"{self.label} has format version {version}, which needs a newer thinkingbox-data.")
+        self._tables: dict[str, pa.Table] = {}
         self._configs = {entry["config_name"]: entry for entry in self.metadata.get("configs", [])}
 
     def has(self, table: str) -> bool:
@@ -52,6 +54,11 @@ class DatasetFolder:
         return listed == ours and (self.folder / FILES[table]).is_file()
 
     def table(self, name: str) -> pa.Table:
+        if name not in self._tables:
+            self._tables[name] = self._read(name)
+        return self._tables[name]
+
+    def _read(self, name: str) -> pa.Table:
         if not self.has(name):
             raise InputError(
                 f"{self.label} is not a task dataset: it has no {FILES[name]}, and no `{name}` config in {CARD}. "
@@ -69,6 +76,14 @@ class DatasetFolder:
 
     def tasks(self) -> list[Task]:
         return task_records(self.table("tasks").to_pylist(), f"{self.label}, tasks")
+
+    def task_table(self) -> pa.Table:
+        """Our columns, with blanks filled, and then any that the dataset's author added."""
+        stored, table = self.table("tasks"), as_table(Task, self.tasks())
+        for name in stored.column_names:
+            if name not in Task.model_fields:
+                table = table.append_column(name, stored[name])
+        return table
 
     def suite(self, source: str, commit: str | None = None) -> Suite:
         tasks = self.tasks()
@@ -116,14 +131,19 @@ def check_scenarios(tasks: Iterable[Task], scenarios: Mapping[str, Scenario], la
             )
 
 
-def write_dataset(suite: Suite, folder: str | Path, *, card: tuple[Json, str] | None = None) -> None:
-    """Write a folder that `load_suite` and `datasets.load_dataset` open. `card` is its front matter and body."""
+def write_dataset(
+    suite: Suite, folder: str | Path, *, card: tuple[Json, str] | None = None, tasks: pa.Table | None = None
+) -> None:
+    """Write a folder that `load_suite` and `datasets.load_dataset` open.
+
+    `card` is its front matter and body. `tasks` is the suite's tasks with further columns.
+    """
     folder = Path(folder)
     (folder / "data").mkdir(parents=True, exist_ok=True)
     tables = {
         "scenarios": as_table(Scenario, list(suite.scenarios.values())),
         "agents": as_table(Prompts, [suite.prompts]),
-        "tasks": as_table(Task, suite.tasks),
+        "tasks": as_table(Task, suite.tasks) if tasks is None else tasks,
     }
     # All is written before anything is replaced, so a full disk leaves an earlier dataset whole.
     with TemporaryDirectory(dir=folder, prefix=".partial-") as scratch:
@@ -146,7 +166,12 @@ def dataset_card(suite: Suite, metadata: Json, body: str) -> str:
     # dataset_info describes the files of another layout, and load_dataset would hold ours to it.
     kept = {key: value for key, value in metadata.items() if key != "dataset_info"}
     stamped = {"tags": ["thinkingbox"]} | kept | {VERSION_KEY: DATASET_FORMAT_VERSION, "configs": configs}
-    return card_text(stamped, body or card_body(suite, "Tasks for thinkingbox-data"))
+    if body:
+        return card_text(stamped, body)
+    if suite.prompts.release_tag != pins.RELEASE_TAG:
+        return card_text(stamped, card_body(suite, "Tasks for thinkingbox-data"))
+    title = "ThinkingBox-Bench v1.0" if suite.digest == pins.OFFICIAL_DIGEST else "Taken from ThinkingBox-Bench v1.0"
+    return card_text({"license": "cdla-permissive-2.0"} | stamped, card_body(suite, title, pins.CREDIT))
 
 
 def card_body(suite: Suite, title: str, description: str = "") -> str:
@@ -159,10 +184,14 @@ def card_body(suite: Suite, title: str, description: str = "") -> str:
         f"| `tasks` | {len(suite.tasks)} | A request, what the user knows, rows to add, and the expected calls |\n"
         f"| `scenarios` | {len(suite.scenarios)} | A company: its policy, documents, base rows and tools |\n"
         "| `agents` | 1 | The prompts for the agent, the simulated user and the judge |",
-        f"Content digest: `{suite.digest}`",
         f"The terms of use are in {LICENCE}." if suite.licence else "",
     ]
     return "\n\n".join(filter(None, paragraphs))
+
+
+def json_cell(value: Any, *, sort_keys: bool = True) -> str:
+    """The text of a `_json` column. It is part of the digest, so this spelling must never change."""
+    return json.dumps(value, sort_keys=sort_keys, ensure_ascii=False, separators=(",", ":"))
 
 
 def as_table(model: type[Record], records: Sequence[Record]) -> pa.Table:

@@ -1,16 +1,15 @@
-"""Finds the folder that a dataset's name stands for, fetching it if need be."""
+"""Finds the folder that a dataset's name stands for."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from thinkingbox_data.errors import InputError, quoted
 from thinkingbox_loaders.dataset_folder import DatasetFolder
+from thinkingbox_loaders.hub_names import parse_hub_name
 from thinkingbox_loaders.release import pins
+from thinkingbox_loaders.release.cache import official_folder
 
 STARTER_NAME = "starter"
-
-_ON_HUB = re.compile(r"\w[\w.-]*/\w[\w.-]*(@.+)?")
 
 
 @dataclass(frozen=True)
@@ -28,18 +27,16 @@ def locate(source: str | Path) -> Location:
     if name == STARTER_NAME:
         return Location(Path(__file__).with_name("starter"), STARTER_NAME, is_yaml=True)
     if name == pins.OFFICIAL_NAME:
-        from thinkingbox_loaders.release.cache import official_folder
-
         return Location(official_folder(), pins.OFFICIAL_NAME, pins.DATA.commit)
     if source and path.is_dir():
         return _identified(path.resolve(), str(path.resolve()))
     if path.is_file():
         raise InputError(f"{path} is a file. Give the folder of the dataset or the YAML suite.")
-    if _ON_HUB.fullmatch(name):
+    if isinstance(source, str) and (on_hub := parse_hub_name(source)):
         from thinkingbox_loaders.hub import download_dataset
 
-        folder, repo_id, commit = download_dataset(name)
-        return _identified(folder, f"{repo_id}@{commit}", commit)
+        folder, pinned = download_dataset(on_hub)
+        return _identified(folder, str(pinned), pinned.revision)
     raise InputError(
         f"Unknown dataset {quoted(str(source))}: there is no such folder. "
         f"Give {STARTER_NAME}, {pins.OFFICIAL_NAME}, a folder, or owner/name@revision on the Hub."
@@ -53,4 +50,9 @@ def _identified(folder: Path, source: str, commit: str | None = None) -> Locatio
         return Location(folder, source, commit)
     from thinkingbox_loaders.yaml_suite import is_yaml_suite
 
-    return Location(folder, source, commit, is_yaml_suite(folder))
+    is_yaml = is_yaml_suite(folder)
+    if not is_yaml and (run := next(folder.glob("*/run.json"), None)):
+        raise InputError(
+            f"{source} holds runs, not tasks. A run's tasks are inside it, as in {run.parent.name}/dataset."
+        )
+    return Location(folder, source, commit, is_yaml)

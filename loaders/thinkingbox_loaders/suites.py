@@ -1,25 +1,33 @@
 """From the name of a dataset, or from its task rows, to a suite that can be played."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from thinkingbox_data.errors import InputError, quoted
 from thinkingbox_data.tasks import Suite, Task
-from thinkingbox_loaders.dataset_folder import DatasetFolder, as_table, check_scenarios, task_records, write_dataset
+from thinkingbox_loaders.dataset_folder import (
+    DatasetFolder,
+    as_table,
+    card_body,
+    check_scenarios,
+    task_records,
+    write_dataset,
+)
 from thinkingbox_loaders.release import pins
+from thinkingbox_loaders.release.cache import official_suite
 from thinkingbox_loaders.sources import STARTER_NAME, Location, locate
 
 if TYPE_CHECKING:
     from datasets import Dataset
 
-__all__ = ["load_suite", "load_tasks", "suite_of", "write_dataset"]
+__all__ = ["copy_dataset", "load_suite", "load_tasks", "suite_of", "write_dataset"]
 
 _PASS_DATASET = "Say where their scenarios are with dataset=, such as dataset='path/to/folder'."
 _DIGEST_NOTE = "Tasks of the thinkingbox-data suite with digest "
-_HUB_FILE = re.compile(r"hf://datasets/([^/]+/[^/@]+@[0-9a-f]{40})/")
+_TAG_WITH_DIGEST = re.compile(r".+-[0-9a-f]{8}")  # a YAML suite's
 
 _loaded: dict[str, Suite] = {}  # by load_tasks, under their digests
 
@@ -35,12 +43,7 @@ def load_tasks(source: str | Path = STARTER_NAME) -> "Dataset":
 
     location = locate(source)
     suite = _read(location)
-    table = as_table(Task, suite.tasks)
-    if not location.is_yaml:
-        stored = DatasetFolder(location.folder).table("tasks")
-        for name in stored.column_names:
-            if name not in Task.model_fields:
-                table = table.append_column(name, stored[name])
+    table = as_table(Task, suite.tasks) if location.is_yaml else DatasetFolder(location.folder).task_table()
     _loaded[suite.digest] = suite
     # The description survives filter, map and select, so suite_of can tell two versions with one tag apart.
     return Dataset(table, info=DatasetInfo(description=_DIGEST_NOTE + suite.digest), split=Split.TEST)
@@ -54,11 +57,27 @@ def suite_of(tasks: Iterable[Mapping[str, Any]], dataset: str | Path | None = No
     return suite, records
 
 
+def copy_dataset(location: Location, out: Path, check: Callable[[Suite], None] = lambda suite: None) -> Suite:
+    """Write any dataset in our layout, with its own card and columns, once it has passed `check`."""
+    suite = _read(location)
+    check(suite)
+    if location.is_yaml:
+        from thinkingbox_loaders.yaml_suite import description
+
+        write_dataset(suite, out, card=({}, card_body(suite, suite.prompts.agent_id, description(location.folder))))
+    else:
+        folder = DatasetFolder(location.folder)
+        write_dataset(suite, out, card=(folder.metadata, folder.body), tasks=folder.task_table())
+    return suite
+
+
 def _read(location: Location) -> Suite:
+    if location.source == pins.OFFICIAL_NAME:
+        return official_suite()
     if location.is_yaml:
         from thinkingbox_loaders.yaml_suite import read_yaml_suite
 
-        return replace(read_yaml_suite(location.folder, location.source).suite, commit=location.commit)
+        return replace(read_yaml_suite(location.folder, location.source), commit=location.commit)
     folder = DatasetFolder(location.folder, location.source)
     if folder.has("scenarios") and "policy" in folder.table("scenarios").column_names:
         return folder.suite(location.source, location.commit)
@@ -66,7 +85,7 @@ def _read(location: Location) -> Suite:
     tasks = folder.tasks()
     if {task.release_tag for task in tasks} != {pins.RELEASE_TAG}:
         return folder.suite(location.source, location.commit)
-    official = load_suite(pins.OFFICIAL_NAME)
+    official = official_suite()
     check_scenarios(tasks, official.scenarios, official.source)
     return replace(official, source=location.source, commit=location.commit, tasks=tasks)
 
@@ -98,8 +117,8 @@ def _origin(tasks: Sequence[Task], info: Any) -> Suite:
     digests = re.findall(_DIGEST_NOTE + r"(\w+)", getattr(info, "description", None) or "")
     found = (
         tagged(_loaded[digest] for digest in digests if digest in _loaded)
-        or tagged(map(load_suite, _runnable_sources(info)))
         or (tagged(_loaded.values()) if tag else [])
+        or _beside(info, tag)
         or tagged(map(load_suite, _built_in_sources(tag)))
     )
     if digests:  # rows that were saved and opened again, in a process that has not loaded their suite
@@ -118,15 +137,14 @@ def _built_in_sources(tag: str) -> list[str]:
     return [STARTER_NAME] if tag.rpartition("-")[0] == STARTER_NAME else []
 
 
-def _runnable_sources(info: Any) -> set[str]:
-    """The datasets whose files `load_dataset` read. Microsoft's is left out: its tag says all that is needed."""
-    sources = set()
-    for file in getattr(info, "download_checksums", None) or {}:
-        if on_hub := _HUB_FILE.match(file):
-            if not on_hub[1].lower().startswith(f"{pins.HUB_REPO.lower()}@"):
-                sources.add(on_hub[1])
-        elif Path(file).is_file():
-            homes = (home for home in Path(file).parents[:3] if DatasetFolder(home).has("scenarios"))
-            if home := next(homes, None):
-                sources.add(str(home))
-    return sources
+def _beside(info: Any, tag: str) -> list[Suite]:
+    """`load_dataset` keeps a folder's name but not its path. One so named here will do, if it proves to be the same."""
+    folder = Path(getattr(info, "dataset_name", None) or "")
+    if not (folder.name and folder.is_dir() and DatasetFolder(folder).has("scenarios")):
+        return []
+    suite = load_suite(folder)
+    if suite.prompts.release_tag != tag:
+        return []
+    if not (suite.digest == pins.OFFICIAL_DIGEST or _TAG_WITH_DIGEST.fullmatch(tag)):
+        raise InputError(f"These tasks may be from {suite.source}, but their tag cannot prove it. {_PASS_DATASET}")
+    return [suite]

@@ -1,14 +1,10 @@
 """Reads a suite written in YAML: the starter suite, or a user's own. docs/own-tasks.md gives the format."""
 
 import hashlib
-import json
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
 from pathlib import Path
-from string import Formatter
-from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
@@ -18,58 +14,64 @@ from thinkingbox_data.sandbox.domain import Domain
 from thinkingbox_data.sandbox.rows import Key
 from thinkingbox_data.sandbox.store import canonical
 from thinkingbox_data.tasks import Json, Prompts, Scenario, Suite, Task, record_digest
+from thinkingbox_loaders.dataset_folder import json_cell
 from thinkingbox_loaders.text_files import read_licence
 from thinkingbox_loaders.yaml_values import Value, read_yaml
 
 STARTER = Path(__file__).with_name("starter")
 
-_PROMPTS = {
-    "system_instructions": None,
-    "user_system_prompt": None,
-    "user_prompt_template": ("transcript", "user_context", "last_assistant_message"),
-    "judge_system_prompt": None,
-    "judge_prompt_template": ("message", "question"),
+# Each prompt, with its placeholders.
+_PROMPTS: dict[str, tuple[str, ...]] = {
+    "system_instructions": (),
+    "user_system_prompt": (),
+    "user_prompt_template": ("{transcript}", "{user_context}", "{last_assistant_message}"),
+    "judge_system_prompt": (),
+    "judge_prompt_template": ("{message}", "{question}"),
 }
-
-
-@dataclass(frozen=True)
-class YamlSuite:
-    suite: Suite
-    name: str
-    description: str
-    task_files: dict[str, Path]  # by scenario_id
 
 
 def is_yaml_suite(folder: Path) -> bool:
     return bool(_file(folder, "suite") or _scenario_folders(folder))
 
 
-def read_yaml_suite(folder: Path, source: str) -> YamlSuite:
+def read_yaml_suite(folder: Path, source: str) -> Suite:
     header = _header(folder)
-    name = header["name"].text().strip() if "name" in header else folder.resolve().name
+    name = header["name"].text().strip() if "name" in header else Path(source).name.partition("@")[0]
     prompts = Prompts(agent_id=name, **_prompts(_header(STARTER)) | _prompts(header))
     scenarios: dict[str, Scenario] = {}
-    task_files: dict[str, Path] = {}
     tasks: list[Task] = []
-    for home in _scenario_folders(folder):
+    homes = _scenario_folders(folder)
+    if folder in homes and len(homes) > 1:
+        raise InputError(f"{folder} has a scenario at the top and another in {homes[1].name}/. Give each a folder.")
+    for home in homes:
         prefix, scenario_id = (name, name) if home == folder else (home.name, f"{name}_{home.name}")
         scenario, domain = _scenario(read_yaml(_required_file(home, "scenario")), scenario_id)
-        scenarios[scenario_id], task_files[scenario_id] = scenario, _required_file(home, "tasks")
-        tasks += _tasks(read_yaml(task_files[scenario_id]), prefix, scenario, domain)
+        scenarios[scenario_id] = scenario
+        tasks += _tasks(read_yaml(_required_file(home, "tasks")), prefix, scenario, domain)
     if not tasks:
         raise InputError(f"{folder} has no tasks. Each scenario needs a scenario.yaml, and a list in tasks.yaml.")
 
     # The tag changes with the scenarios and prompts, so a task row can never be joined to another version of them.
     setting = "".join(map(record_digest, [prompts, *scenarios.values()]))
     tag = {"release_tag": f"{name}-{hashlib.sha256(setting.encode()).hexdigest()[:8]}"}
-    suite = Suite(
+    return Suite(
         source=source,
         tasks=[task.model_copy(update=tag) for task in tasks],
         scenarios={key: scenario.model_copy(update=tag) for key, scenario in scenarios.items()},
         prompts=prompts.model_copy(update=tag),
         licence=read_licence(folder),
     )
-    return YamlSuite(suite, name, header["description"].text() if "description" in header else "", task_files)
+
+
+def description(folder: Path) -> str:
+    header = _header(folder)
+    return header["description"].text() if "description" in header else ""
+
+
+def file_of(task: Task, folder: Path) -> Path:
+    """The tasks.yaml that has this task."""
+    inner = folder / task.task_ref.partition(":")[0]
+    return _required_file(inner if inner in _scenario_folders(folder) else folder, "tasks")
 
 
 def _file(folder: Path, stem: str) -> Path | None:
@@ -98,14 +100,8 @@ def _header(folder: Path) -> dict[str, Value]:
 def _prompts(header: dict[str, Value]) -> Json:
     given = header["prompts"].record([], list(_PROMPTS)) if "prompts" in header else {}
     for name, value in given.items():
-        if wanted := _PROMPTS[name]:
-            try:
-                used = {field for _, field, _, _ in Formatter().parse(value.text()) if field is not None}
-            except ValueError:
-                used = set()
-            if used != set(wanted):
-                listed = ", ".join(f"{{{field}}}" for field in wanted)
-                raise value.error(f"The placeholders must be {listed}, and no others. Double any other brace.")
+        if missing := [field for field in _PROMPTS[name] if field not in value.text()]:
+            raise value.error(f"The template must have {' and '.join(missing)} in it.")
     return {name: value.text() for name, value in given.items()}
 
 
@@ -125,10 +121,10 @@ def _scenario(file: Value, scenario_id: str) -> tuple[Scenario, Domain]:
     scenario = Scenario(
         scenario_id=scenario_id,
         domain=BUILT_IN[name][0] if name in BUILT_IN else name,
-        world_state_json=_json({scenario_id: {"sources": sources}}),
+        world_state_json=json_cell({scenario_id: {"sources": sources}}),
         available_tools=list(domain.tools),
         policy=fields["policy"].text(),
-        base_state_json=_json(_state(fields.get("state"), domain)),
+        base_state_json=json_cell(_state(fields.get("state"), domain)),
         now=now,
     )
     return scenario, domain
@@ -152,9 +148,11 @@ def _tasks(file: Value, prefix: str, scenario: Scenario, domain: Domain) -> Iter
             scenario_id=scenario.scenario_id,
             query=fields["query"].text(),
             user_context=fields["user_context"].text() if "user_context" in fields else "",
-            initial_state_patch_json=_json(_state(fields.get("state"), domain)),
-            expected_tool_interactions_json=_json([_call(call, domain) for call in fields["expected_calls"].items()]),
-            rubrics_json=_json([rubric.text() for rubric in rubrics]),
+            initial_state_patch_json=json_cell(_state(fields.get("state"), domain)),
+            expected_tool_interactions_json=json_cell(
+                [_call(call, domain) for call in fields["expected_calls"].items()]
+            ),
+            rubrics_json=json_cell([rubric.text() for rubric in rubrics]),
         )
 
 
@@ -205,7 +203,3 @@ def _schema(model: type[BaseModel]) -> Json:
         if field.alias in properties:
             properties[name] = properties[field.alias]
     return schema
-
-
-def _json(value: Any) -> str:
-    return json.dumps(value, sort_keys=True, ensure_ascii=False, separators=(",", ":"))

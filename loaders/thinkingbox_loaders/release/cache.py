@@ -1,0 +1,72 @@
+"""The official dataset, built once and then read from the cache."""
+
+import os
+import shutil
+import sys
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from thinkingbox_data.errors import InputError
+from thinkingbox_data.tasks import Suite
+from thinkingbox_loaders.dataset_folder import DatasetFolder, write_dataset
+from thinkingbox_loaders.release import pins
+
+CACHE_VARIABLE = "THINKINGBOX_CACHE"
+
+
+def official_folder() -> Path:
+    """Where the dataset is, or will be."""
+    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "thinkingbox-data")
+    cache = Path(os.environ.get(CACHE_VARIABLE) or default).expanduser()
+    return cache / f"{pins.RELEASE_TAG}-{pins.OFFICIAL_DIGEST[:12]}"
+
+
+def official_suite() -> Suite:
+    folder = official_folder()
+    if suite := _cached(folder):
+        return suite
+    from filelock import FileLock
+
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{folder}.lock"):
+            return _cached(folder) or _build_into(folder)  # another process may have built it while this one waited
+    except OSError as error:
+        raise InputError(f"Cannot write the cache: {error}. Set {CACHE_VARIABLE} to another folder.") from error
+
+
+def build_official(copies: tuple[Path, Path] | None = None) -> Suite:
+    """From local copies of the data and framework repositories, or else from a download."""
+    from thinkingbox_loaders.release import files, reader
+
+    if copies:
+        data, framework = files.from_folder(copies[0], pins.DATA), files.from_folder(copies[1], pins.FRAMEWORK)
+    else:
+        data, framework = files.download(pins.DATA), files.download(pins.FRAMEWORK)
+    suite = reader.read_release(data, framework)
+    if suite.digest != pins.OFFICIAL_DIGEST:
+        raise InputError(
+            f"The release's files are right, but they built a dataset with the digest {suite.digest}, "
+            f"not {pins.OFFICIAL_DIGEST}. This is a fault in thinkingbox-data; please report it."
+        )
+    return suite
+
+
+def _cached(folder: Path) -> Suite | None:
+    """A copy that has been damaged or edited counts as none."""
+    with suppress(InputError):
+        suite = DatasetFolder(folder).suite(pins.OFFICIAL_NAME, pins.DATA.commit)
+        if suite.digest == pins.OFFICIAL_DIGEST and suite.licence:
+            return suite
+    return None
+
+
+def _build_into(folder: Path) -> Suite:
+    print(f"Downloading {pins.RELEASE_TAG} and building it, once, in {folder}", file=sys.stderr)
+    suite = build_official()
+    with TemporaryDirectory(dir=folder.parent, prefix=".partial-") as scratch:
+        write_dataset(suite, Path(scratch, "dataset"))
+        shutil.rmtree(folder, ignore_errors=True)
+        Path(scratch, "dataset").rename(folder)
+    return suite

@@ -1,0 +1,104 @@
+"""Turns the release's files into a suite."""
+
+import ast
+import re
+from pathlib import PurePosixPath
+from typing import Any
+
+import yaml
+
+from thinkingbox_data.domains import BUILT_IN
+from thinkingbox_data.errors import InputError
+from thinkingbox_data.tasks import Prompts, Scenario, Suite, Task
+from thinkingbox_loaders.dataset_folder import json_cell
+from thinkingbox_loaders.release import pins
+from thinkingbox_loaders.release.files import Files
+from thinkingbox_loaders.release.modules import Module, Modules
+from thinkingbox_loaders.release.servers import Servers
+
+TASK_LIST = "releases/thinkingbox_bench_v1/testlist_thinkingbox_bench_v1.yaml"
+AGENT = "dataset/agent/think.yaml"
+
+_DOMAINS = {scenario_id: domain for domain, scenario_id in BUILT_IN.values()}
+_STATE_CHECK = ["validate_database(x)"]
+_STATE_AND_RUBRICS_CHECK = [*_STATE_CHECK, "validate_rubrics_yesno(x, judge)"]
+_POLICY_TIME = re.compile(r"Current Date & Time.*?\((\d{4}-\d\d-\d\dT[\d:]+Z)\)")
+
+
+def read_release(data: Files, framework: Files) -> Suite:
+    """The files must have passed their digest check: that is what vouches for their shape."""
+    modules = {PurePosixPath(module.path).name: module for module in Modules(data).inside("dataset.test_case")}
+    tasks = [_task(task_ref, modules) for task_ref in _yaml(data[TASK_LIST])]
+    servers = Servers(data)
+    scenarios = {name: _scenario(name, data, servers) for name in dict.fromkeys(task.scenario_id for task in tasks)}
+    return Suite(pins.OFFICIAL_NAME, tasks, scenarios, _prompts(data, framework), pins.DATA.commit, data["LICENSE.txt"])
+
+
+def _task(task_ref: str, modules: dict[str, Module]) -> Task:
+    file, _, name = task_ref.partition(":")
+    body = modules[file].tree.body if file in modules else []
+    function = next((node for node in body if isinstance(node, ast.FunctionDef) and node.name == name), None)
+    if function is None:
+        raise InputError(f"The release lists the task {task_ref}, but does not define it.")
+    check = [ast.unparse(statement) for statement in function.body[1:]]
+    if check not in (_STATE_CHECK, _STATE_AND_RUBRICS_CHECK) or function.decorator_list:
+        raise InputError(
+            f"Task {task_ref} has a check of its own. Only two kinds can be graded without running the release: "
+            "the database's state, or the state and yes/no rubrics."
+        )
+    task = _yaml((ast.get_docstring(function) or "").removeprefix("!"))
+    [(scenario_id, setup)] = task["init"].items()
+    return Task(
+        task_ref=task_ref,
+        domain=_DOMAINS[scenario_id],
+        scenario_id=scenario_id,
+        query=task["query"],
+        user_context=task["user_context"],
+        initial_state_patch_json=json_cell(setup["data_patch"]),
+        expected_tool_interactions_json=json_cell(setup["golden_test_case"]["tool_interactions"]),
+        rubrics_json=json_cell(setup["rubrics_yesno"] if check == _STATE_AND_RUBRICS_CHECK else []),
+        **_origin(modules[file].path),
+    )
+
+
+def _scenario(scenario_id: str, data: Files, servers: Servers) -> Scenario:
+    path = f"dataset/scenario/{scenario_id}.yaml"
+    scenario = _yaml(data[path])
+    names, tools = [tool["name"] for tool in scenario["tools"]], servers.tools(scenario_id)
+    [now] = _POLICY_TIME.findall(scenario["bot_instructions"])
+    return Scenario(
+        scenario_id=scenario_id,
+        domain=_DOMAINS[scenario_id],
+        world_state_json=json_cell(scenario["world_state"]),
+        available_tools=names,
+        policy=scenario["bot_instructions"],
+        base_state_json=json_cell(servers.base_state(scenario_id)),
+        tools_json=json_cell([tools[name] for name in names], sort_keys=False),  # a model sees the order
+        now=now,
+        **_origin(path),
+    )
+
+
+def _prompts(data: Files, framework: Files) -> Prompts:
+    agent, modules = _yaml(data[AGENT]), Modules(framework)
+    user, judge = modules["thinkingbox.common.user_simulated_answer"], modules["thinkingbox.common.judge"]
+    return Prompts(
+        agent_id=PurePosixPath(AGENT).stem,
+        system_instructions=agent["system_instructions"],
+        parallel_tool_calls=agent["parallel_tool_calls"],
+        builtin_tools_json=json_cell(agent["builtin_tools"]),
+        user_system_prompt=user.constant("SYSTEM_PROMPT"),
+        user_prompt_template=user.constant("USER_PROMPT"),
+        judge_system_prompt=judge.constant("SYSTEM_TEXT_YESNO"),
+        judge_prompt_template=judge.constant("USER_TEXT_YESNO"),
+        **_origin(AGENT),
+    )
+
+
+def _origin(path: str) -> dict[str, Any]:
+    url = f"https://github.com/{pins.DATA.repository}/blob/{pins.RELEASE_TAG}/{path}"
+    return {"source_url": url, "release_tag": pins.RELEASE_TAG}
+
+
+def _yaml(text: str) -> Any:
+    return yaml.load(text, yaml.CSafeLoader)

@@ -1,0 +1,73 @@
+"""`tbx build`: a task dataset from a YAML suite or from the official release."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from thinkingbox_data.tasks import Suite
+
+_MAX_FAULTS_SHOWN = 20
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", metavar="SOURCE", help="a YAML suite's folder, thinkingbox-bench, or any dataset")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder, or an earlier build")
+    copies = parser.add_argument_group("to build thinkingbox-bench with no download")
+    copies.add_argument("--from", dest="data", type=Path, metavar="DIR", help="a copy of microsoft/thinkingbox-data")
+    copies.add_argument("--framework", type=Path, metavar="DIR", help="a copy of microsoft/thinkingbox")
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    from thinkingbox_data.errors import InputError
+    from thinkingbox_loaders.release.cache import build_official
+    from thinkingbox_loaders.release.pins import OFFICIAL_NAME
+    from thinkingbox_loaders.sources import locate
+    from thinkingbox_loaders.suites import copy_dataset, write_dataset
+
+    out: Path = arguments.out
+    _check_out(out)
+    if arguments.data or arguments.framework:
+        if not (arguments.data and arguments.framework and arguments.source == OFFICIAL_NAME):
+            raise InputError(f"--from and --framework go together, and only with {OFFICIAL_NAME}.")
+        suite = build_official((arguments.data, arguments.framework))
+        write_dataset(suite, out)
+    else:
+        location = locate(arguments.source)
+        suite = copy_dataset(location, out, lambda suite: _play(suite, location.folder) if location.is_yaml else None)
+    count = len(suite.tasks)
+    print(f"Wrote {count} task{'s' * (count != 1)} to {out}\nDigest: {suite.digest}")
+    return 0
+
+
+def _check_out(out: Path) -> None:
+    from thinkingbox_data.errors import InputError
+    from thinkingbox_loaders.dataset_folder import VERSION_KEY, DatasetFolder
+
+    if (out.parent / "run.json").exists():
+        raise InputError(f"{out} is inside a run. Name another folder with --out.")
+    if out.exists() and not (
+        out.is_dir()
+        and (all(entry.name.startswith(".") for entry in out.iterdir()) or VERSION_KEY in DatasetFolder(out).metadata)
+    ):
+        raise InputError(f"{out} is neither empty nor an earlier build. Name another folder with --out.")
+
+
+def _play(suite: "Suite", folder: Path) -> None:
+    """A task whose own expected calls fail could never be graded."""
+    from thinkingbox_data.domains import get_domain
+    from thinkingbox_data.errors import InputError
+    from thinkingbox_data.grading.verdict import play_expected
+    from thinkingbox_data.sandbox.world import World
+    from thinkingbox_loaders.yaml_suite import file_of
+
+    worlds = {name: World(scenario, get_domain(scenario.domain)) for name, scenario in suite.scenarios.items()}
+    faults = []
+    for task in suite.tasks:
+        try:
+            play_expected(worlds[task.scenario_id], task)
+        except InputError as error:
+            faults.append(f"{file_of(task, folder)}, expected_calls: {error}")
+    if faults:
+        more = [f"... and {len(faults) - _MAX_FAULTS_SHOWN} more"] if len(faults) > _MAX_FAULTS_SHOWN else []
+        raise InputError("\n".join(faults[:_MAX_FAULTS_SHOWN] + more))

@@ -1,0 +1,42 @@
+"""`tbx push`: a task dataset or a run goes to the Hub."""
+
+import argparse
+from pathlib import Path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", metavar="DIR", help="a run, a dataset folder, or a YAML suite")
+    parser.add_argument("repo", metavar="REPO", help="owner/name; it is created if need be")
+    parser.add_argument("--tag", metavar="T", help="tag the commit; an existing tag is never moved")
+    parser.add_argument("--public", action="store_true", help="let anyone read it (default: private)")
+    runs = parser.add_argument_group("for a run")
+    runs.add_argument("--name", help="its name in the repository (default: its folder's, numbered if that is taken)")
+    runs.add_argument(
+        "--eval-results",
+        nargs="?",
+        const=True,
+        default=False,
+        metavar="MODEL",
+        help="also write the score to the repository of the model that played, or of this owner/name",
+    )
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    """Prints what opens it again, and nothing else."""
+    from thinkingbox_data.errors import InputError
+    from thinkingbox_loaders.hub_names import parse_hub_name
+    from thinkingbox_loaders.push import push_dataset, push_run
+    from thinkingbox_loaders.runs import INFO_FILE
+    from thinkingbox_runners.opening import load_run
+
+    path, on_hub = Path(arguments.source).expanduser(), parse_hub_name(arguments.source)
+    is_run_on_hub = not path.exists() and on_hub and on_hub.path and "/" not in on_hub.path
+    options = {"private": not arguments.public, "tag": arguments.tag}
+    if (path / INFO_FILE).is_file() or path.is_file() or is_run_on_hub:
+        options |= {"name": arguments.name, "eval_results": arguments.eval_results}
+        print(push_run(load_run(arguments.source), arguments.repo, **options))
+    elif arguments.name or arguments.eval_results:
+        raise InputError(f"--name and --eval-results are for a run, and {path} has no {INFO_FILE}.")
+    else:
+        print(push_dataset(arguments.source, arguments.repo, **options))
+    return 0
