@@ -5,6 +5,7 @@ import glob
 import json
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -22,6 +23,7 @@ _COLUMNS = (*_REQUIRED, "domain", "signature", "cost_usd", "status")
 _SEPARATORS = ",;\t|"
 _MAX_TITLE_ROWS = 50
 _MAX_ROW_BYTES = 16_000_000
+_END_MARK = "(end of the table)"
 _BLANKS = ("", "null", "none", "nan", "na", "n/a", "-")
 _WHOLE_NUMBER = re.compile(r"([0-9]{1,9})([.,]00?)?")
 _AMOUNT = re.compile(r"([0-9]{1,9}([.,][0-9]*)?|[.,][0-9]+)(e-[0-9]+|e\+?0+)?")
@@ -56,7 +58,7 @@ def _trials(path: Path, rows: Sequence[tuple[int, Cells]]) -> list[Json]:
     trials, seen, domains = [], dict[tuple[str, int], int](), dict[str, str]()
     for number, cells in rows:
         # An empty row, or the header again where files were joined.
-        if not any(cells.values()) or all(_name(cells.get(name, "")) == name for name in _REQUIRED):
+        if not any(cells.values()) or all(_name(cells[name]) == name for name in ("trial", "passed")):
             continue
         try:
             trial = _trial(cells, decimal_commas)
@@ -72,9 +74,6 @@ def _trials(path: Path, rows: Sequence[tuple[int, Cells]]) -> list[Json]:
 
 
 def _trial(cells: Cells, decimal_commas: bool) -> Json:
-    for name in _REQUIRED:
-        if name not in cells:
-            raise ValueError(f"it has no {name}")
     if not cells["task_ref"]:
         raise ValueError("task_ref is blank")
     if not (number := _WHOLE_NUMBER.fullmatch(cells["trial"])):
@@ -143,7 +142,10 @@ def _json_rows(database: duckdb.DuckDBPyConnection, path: Path, lines: list[str]
             raise InputError(f"{path}, row {number}: it is not a JSON object. Each trial takes one line.")
         if place == 0:
             _places(path, list(record))
-        yield number, {_name(key): _cell(value) for key, value in record.items() if _name(key) in _COLUMNS}
+        cells = {name: _cell(value) for key, value in record.items() if (name := _name(key)) in _COLUMNS}
+        if missing := [name for name in _REQUIRED if name not in cells]:
+            raise InputError(f"{path}, row {number}: it has no {' or '.join(missing)}.")
+        yield number, cells
 
 
 def _csv_rows(database: duckdb.DuckDBPyConnection, path: Path, lines: list[str], copy: Path) -> Numbered:
@@ -151,7 +153,9 @@ def _csv_rows(database: duckdb.DuckDBPyConnection, path: Path, lines: list[str],
     places = _places(path, header)
     # DuckDB passes over empty lines. Filled in, they keep every row at its number.
     body = [line if line.strip() else separator for line in lines[above + 1 :]]
-    copy.write_text("\n".join([separator] * (above + 1) + body) + "\n", encoding="utf-8")
+    # A quote that never closes makes it drop the rest of the file without a word, so a mark of ours goes last.
+    end = separator.join([_END_MARK] * len(header))
+    copy.write_text("\n".join([*[separator] * (above + 1), *body, end, ""]), encoding="utf-8")
     table = database.read_csv(
         str(copy),
         auto_detect=False,
@@ -165,7 +169,9 @@ def _csv_rows(database: duckdb.DuckDBPyConnection, path: Path, lines: list[str],
         max_line_size=_MAX_ROW_BYTES,
     )
     values = table.select(", ".join(f"c{place}" for place in places.values())).fetchall()
-    for number, row in enumerate(values, start=1):
+    if values[-1][0] != _END_MARK:
+        raise InputError(f"{path}, row {len(values) + 1}: a quote opens and never closes.")
+    for number, row in enumerate(values[:-1], start=1):
         yield number, dict(zip(places, map(_cell, row), strict=True))
 
 
@@ -191,6 +197,7 @@ def _places(path: Path, header: Sequence[str]) -> dict[str, int]:
     return {name: names.index(name) for name in _COLUMNS if name in names}
 
 
+@lru_cache(maxsize=1024)
 def _name(text: str) -> str:
     """`Task Ref`, `taskRef` and `TASK-REF` are all task_ref."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)

@@ -17,7 +17,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 from thinkingbox_data.runs import Results
 from thinkingbox_metrics import phrases, published
 from thinkingbox_metrics.estimators import mean, task_values
-from thinkingbox_metrics.standings import Standing, pareto_front
+from thinkingbox_metrics.standings import Standing, pareto_front, with_domains
 
 # Passes are pale, so that failures stand out in any colour vision.
 COLOURS = {
@@ -99,8 +99,9 @@ def pass_curves(entries: Sequence[Standing]) -> Chart:
 
 @_styled
 def retention(entries: Sequence[Standing]) -> Chart:
-    shown = [entry for entry in entries if entry.scores["retention"] is not None]
-    shown.sort(key=lambda entry: -entry.scores["retention"])
+    shown = [entry for entry in with_domains(entries) if entry.scores["retention"] is not None]
+    if len(entries) > 1:
+        shown.sort(key=lambda entry: -entry.scores["retention"])
     figure, axes = _chart(len(shown))
     if not shown:
         return _empty(figure, "Retention needs a pass, and all of each task's trials")
@@ -118,7 +119,7 @@ def retention(entries: Sequence[Standing]) -> Chart:
 
 @_styled
 def signatures(entries: Sequence[Standing]) -> Chart:
-    shown = [entry for entry in entries if entry.scores["signatures"]]
+    shown = [entry for entry in with_domains([run for run in entries if run.outcomes]) if entry.scores["signatures"]]
     figure, axes = _chart(len(shown))
     if not shown:
         return _empty(figure, "No failure has a signature")
@@ -142,6 +143,8 @@ def cost_against_score(entries: Sequence[Standing], dependable: bool = True) -> 
     shown = [entry for entry in entries if entry.scores["cost_per_trial_usd"] is not None]
     if not shown:
         return _empty(figure, "No run has a known cost")
+    if not any(entry.scores["cost_per_trial_usd"] for entry in shown):
+        return _empty(figure, "Nothing was spent")
     points = [
         (entry.scores["cost_per_trial_usd"], entry.scores[f"pass^{entry.k}" if dependable else "pass@1"])
         for entry in shown
@@ -153,7 +156,7 @@ def cost_against_score(entries: Sequence[Standing], dependable: bool = True) -> 
         axes.xaxis.set_major_locator(LogLocator(numticks=7))
         axes.xaxis.set_minor_formatter(NullFormatter())
     else:
-        axes.set_xlim(0, 1.18 * max(costs) or 1)
+        axes.set_xlim(0, 1.18 * max(costs))
         axes.xaxis.set_major_locator(MaxNLocator(6))
     axes.set_ylim(0, min(1.1, 1.2 * max(scores) + 0.05))
     front = pareto_front(points)

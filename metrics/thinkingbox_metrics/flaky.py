@@ -14,7 +14,7 @@ from thinkingbox_metrics.outcomes import Outcomes
 
 COLUMNS = ("task_ref", "trial", "status", "passed", "diff_json", "calls_json", "rubrics_json")
 
-_DIFFERENCES_SHOWN = 3
+_SHOWN = 3
 _MAX_VALUE = 60
 
 
@@ -32,12 +32,14 @@ class EndState:
     def text(self) -> str:
         if not self.diff:
             return self.otherwise
+        # Fields of one row that one call wrote are one mistake.
+        mistakes: dict[tuple[str, str], list[Difference]] = defaultdict(list)
+        for difference, calls in zip(self.diff, self.writers, strict=True):
+            mistakes[_written_by(calls), repr((difference.table, difference.key))].append(difference)
         # What was written wrongly says more than the omissions that follow from it.
-        ordered = sorted(zip(self.diff, self.writers, strict=True), key=lambda pair: pair[0].kind == "missing_effect")
-        parts = [describe(difference) + _written_by(calls) for difference, calls in ordered[:_DIFFERENCES_SHOWN]]
-        if (more := len(self.diff) - _DIFFERENCES_SHOWN) > 0:
-            parts.append(f"and {phrases.counted(more, 'more difference')}")
-        return "; ".join(parts)
+        ordered = sorted(mistakes.items(), key=lambda mistake: not mistake[0][0])
+        parts = [describe(*differences) + written_by for (written_by, _), differences in ordered[:_SHOWN]]
+        return "; ".join(parts + _and_more(len(ordered)))
 
 
 @dataclass
@@ -151,18 +153,25 @@ def read_diff(row: Json) -> list[Difference]:
     return [Difference.model_validate(item) for item in json.loads(row["diff_json"] or "[]")] if failed else []
 
 
-def describe(difference: Difference) -> str:
-    """One difference, as what the agent did or left undone."""
-    key = ", ".join(map(_value, difference.key.values()))
-    row = f"{difference.table} {key}"
+def row_name(table: str, key: Json) -> str:
+    short = table.rpartition("_models_")[2]  # the official names begin with a long module path
+    return f"{short} {', '.join(map(_value, key.values()))}".rstrip()
+
+
+def describe(difference: Difference, *others_in_its_row: Difference) -> str:
+    """What the agent did to a row, or left undone."""
+    row = row_name(difference.table, difference.key)
     by = f" ({difference.expected_tool})" if difference.expected_tool else ""
     if difference.kind == "row_order":
-        return f"left the rows of {difference.table} in another order"
+        return f"left the rows of {row} in another order"
     if difference.field is not None:
-        values = f"{_value(difference.actual)} instead of {_value(difference.expected)}"
-        if difference.call is None and difference.kind == "missing_effect":
-            return f"never changed `{difference.field}` of {row}{by}: it is {values}"
-        return f"left `{difference.field}` {values} in {row}"
+        fields = [
+            f"`{item.field}` {_value(item.actual)} instead of {_value(item.expected)}"
+            for item in (difference, *others_in_its_row)
+        ]
+        left = ", ".join(fields[:_SHOWN] + _and_more(len(fields)))
+        skipped = difference.call is None and difference.kind == "missing_effect"
+        return f"skipped a change to {row}{by}, leaving {left}" if skipped else f"left {left} in {row}"
     if difference.kind == "missing_effect":
         return f"never {'added' if difference.actual is None else 'removed'} {row}{by}"
     return f"{'removed' if difference.actual is None else 'added'} {row}, which was not called for"
@@ -175,7 +184,7 @@ def _breakdown_text(task_ref: str, states: Sequence[EndState]) -> str:
     passes = sum(len(state.trials) for state in states if state.passed)
     lines = [f"{phrases.one_line(task_ref)}: {passes} of {phrases.counted(total, 'trial')} passed"]
     for state in states:
-        which = "" if state.passed else f" [trial {_listed(state.trials, ', ')}]"
+        which = "" if state.passed else f" [trial{'s' * (len(state.trials) > 1)} {_listed(state.trials, ', ')}]"
         lines.append(phrases.wrapped(state.text + which, f"{len(state.trials):>4} "))
     return "\n".join(lines)
 
@@ -217,6 +226,10 @@ def _tools_at_fault(diff: Iterable[Difference], tools: Sequence[str]) -> Iterato
             yield tools[difference.call]
         elif difference.expected_tool:
             yield difference.expected_tool
+
+
+def _and_more(count: int) -> list[str]:
+    return [f"and {count - _SHOWN} more"] if count > _SHOWN else []
 
 
 def _written_by(calls: set[int]) -> str:

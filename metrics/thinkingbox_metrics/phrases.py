@@ -100,6 +100,7 @@ def failure_rows(scores: Json) -> Rows:
 def facts(scores: Json) -> list[tuple[str, str]]:
     """Labelled lines for under the tables. What did not happen is left out."""
     k, traits = scores["k"], scores["failure_traits"]
+    no_tokens = "none" if scores["scripted"] and scores["cost_usd"] == 0 else "unknown"
     lines = {
         "Failures": [
             f"{traits[name]:,} {words} ({traits[name] / traits['failures']:.0%})"
@@ -111,7 +112,7 @@ def facts(scores: Json) -> list[tuple[str, str]]:
         else [],
         "Stopped early": _early_stop(scores),
         "Also": _oddities(scores),
-        "Tokens": [_usage(role, usage) for role, usage in scores["tokens"].items() if usage] or ["unknown"],
+        "Tokens": [_usage(role, usage) for role, usage in scores["tokens"].items() if usage] or [no_tokens],
         "Cost": _costs(scores),
         "Departures": scores["departures"],
     }
@@ -208,6 +209,8 @@ def _costs(scores: Json) -> list[str]:
     if scores["cost_usd"] is None:
         some = 0 < scores["unpriced"] < scores["played"] - scores["errored"]
         return [f"unknown (no price for {counted(scores['unpriced'], 'trial')})" if some else "unknown"]
+    if not scores["cost_usd"]:
+        return [dollars(0)]
     return [
         f"{dollars(scores['cost_usd'])} in all",
         f"{dollars(scores['cost_per_success_usd'])} per success",

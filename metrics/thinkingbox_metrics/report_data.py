@@ -106,7 +106,7 @@ def _steps(messages: list[Json], calls: int, final_message: str) -> Iterator[Jso
 
 def _write(effect: Json) -> str:
     before, after = effect["before"], effect["after"]
-    row = f"{effect['table']} {', '.join(map(str, effect['key'].values()))}"
+    row = flaky.row_name(effect["table"], effect["key"])
     if before is None or after is None:
         return f"{'added' if before is None else 'removed'} {row}"
     return f"changed {row}: {', '.join(name for name in after if after[name] != before.get(name))}"

@@ -1,7 +1,7 @@
 """Runs and published results in one form, for the plots and the leaderboard."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from thinkingbox_data.errors import InputError
 from thinkingbox_data.runs import Results
@@ -50,6 +50,15 @@ def standings(runs: Runs, published: bool = False) -> list[Standing]:
         unique = f"{name} ({place + 1})" if names.count(name) > 1 else name
         found.append(Standing(unique, _COLOURS[place % len(_COLOURS)], outcomes.scores(), outcomes))
     return found + published_standings() if published else found
+
+
+def with_domains(entries: Sequence[Standing]) -> list[Standing]:
+    """A lone run makes a poor bar chart, so its domains stand beside it."""
+    if len(entries) != 1 or len(domains := entries[0].scores.get("by_domain", {})) < 2:
+        return list(entries)
+    [whole] = entries
+    parts = [replace(whole, name=phrases.one_line(name), scores=scores) for name, scores in domains.items()]
+    return [*parts, replace(whole, name="all")]
 
 
 def published_standings() -> list[Standing]:

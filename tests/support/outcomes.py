@@ -21,8 +21,8 @@ def trial(task_ref="t", number=0, passed=False, **fields):
     return Trial(task_ref=task_ref, trial=number, passed=passed, **defaults | fields)
 
 
-def run_of(trials, name="run", **info):
-    return ImportedRun(Path(name), [record.to_row() for record in trials], RunInfo(**info))
+def run_of(records, name="run", **info):
+    return ImportedRun(Path(name), [record.to_row() for record in records], RunInfo(**info))
 
 
 def run_of_grid(grid, name="run", cost_usd=None, **info):

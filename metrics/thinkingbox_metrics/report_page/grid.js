@@ -60,7 +60,7 @@ function drawRankings() {
       return element(
         "button",
         { "data-focus": focus, title, click: choose },
-        element("code", {}, name),
+        element("code", {}, name.split("_models_").pop()),
         element("span", { class: "share", style: `width:${(100 * trials) / culprits[0].trials}%` }, solid),
         element("b", {}, trials.toLocaleString("en")),
       );
@@ -132,8 +132,8 @@ function taskRow(task) {
   );
 }
 
-// The official names begin with a long file name, and differ at the end.
-const shortName = ({ ref }) => (ref.length > 30 ? `…${ref.slice(-29)}` : ref);
+// The official names begin with a long file name, and differ after the colon.
+const shortName = ({ ref }) => (ref.length > 30 ? ref.split(":").pop() : ref);
 
 function sortBoard(heading) {
   const sign = heading.getAttribute("aria-sort") === "descending" ? 1 : -1;

@@ -80,6 +80,8 @@ function verdict(cell, trial) {
   const heading = { passed: "Passed", errored: "Errored", failed: "Failed" }[cell.kind] ?? `Failed: ${cell.kind}`;
   const flags = { looks_clean: "looks clean", near_miss: "near miss", cut_off: "reply cut off" };
   const jump = (call) => () => byId(`call-${call}`)?.scrollIntoView({ block: "center" });
+  // The evidence of a wrong state update is the first of the differences, which are listed anyway.
+  const evidence = cell.kind === "wrong_state_update" && trial.diff.length ? null : trial.evidence;
   const findings = [
     ...trial.diff.map(({ text, call }) => [
       ...withCode(text),
@@ -94,7 +96,7 @@ function verdict(cell, trial) {
     "div",
     { class: "verdict", "data-kind": cell.kind },
     element("h3", {}, heading, Object.entries(flags).map(([name, words]) => trial[name] && tag(words, "warn"))),
-    [trial.error, trial.evidence].map((text) => text && element("p", {}, withCode(text))),
+    [trial.error, evidence].map((text) => text && element("p", {}, withCode(text))),
     findings.length && element("ul", {}, findings.map((parts) => element("li", {}, parts))),
   );
 }
@@ -112,16 +114,25 @@ function saidStep({ role, text, reasoning }) {
 function callStep(trial, index, texts) {
   const call = trial.calls[index];
   const blamed = trial.diff.filter((difference) => difference.call === index);
+  const step = (body) => element("div", { class: "step", id: `call-${index}` }, element("small", {}, `call ${index + 1}`), body);
+  const name = element("code", {}, element("b", {}, call.tool));
   const isWrong = (name, value) => blamed.some(({ field, actual }) => field === name && actual === value);
-  const answer = element("details", {}, element("summary", {}, "Answer"), element("pre", {}, texts[call.answer]));
+  const fields = element("dl", {}, call.arguments.map(([name, value]) => pair(name, value, isWrong(name, value) ? "got" : "")));
+  const reply = element("pre", {}, texts[call.answer]);
+  // A call that only read takes one line, so that those that wrote or failed stand out.
+  if (call.ran && !call.failed && !call.writes.length && !blamed.length) {
+    const gist = element("code", {}, ` ${call.arguments.map(([, value]) => value).join(", ")}`);
+    return step(element("details", { class: "read" }, element("summary", {}, name, gist), fields, reply));
+  }
+  const answer = element("details", {}, element("summary", {}, "Answer"), reply);
   answer.open = call.failed;
   const request = element(
     "div",
     {},
-    element("code", {}, element("b", {}, call.tool)),
+    name,
     call.failed && tag("error", "bad"),
     !call.ran && tag("did not run", "warn"),
-    element("dl", {}, call.arguments.map(([name, value]) => pair(name, value, isWrong(name, value) ? "got" : ""))),
+    fields,
     call.raw && element("pre", {}, call.raw),
     call.writes.map((text) => element("small", {}, `✎ ${text}`)),
     answer,
@@ -134,12 +145,8 @@ function callStep(trial, index, texts) {
       element("dl", {}, actual && pair("actual", actual, "got"), expected && pair("expected", expected, "wanted")),
     ),
   );
-  return element(
-    "div",
-    { class: "step", id: `call-${index}` },
-    element("small", {}, `call ${index + 1}`),
-    element("div", { class: `call ${wrong.length ? "blamed" : ""}` }, request, wrong.length && element("div", { class: "wrong" }, wrong)),
-  );
+  if (!wrong.length) return step(element("div", { class: "call" }, request));
+  return step(element("div", { class: "call blamed" }, request, element("div", { class: "wrong" }, wrong)));
 }
 
 function moveBy(offset) {

@@ -1,0 +1,139 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from support.outcomes import KIMI_PASSES, grid_of, run_of, run_of_grid, stopped_early, trial
+from thinkingbox_metrics.card import card_body
+from thinkingbox_metrics.outcomes import Outcomes
+from thinkingbox_metrics.summary import is_complete, run_scores, summary_html, summary_text
+
+HOSTILE = "<script>alert(1)</script> \x1b[2J ![x](//a.example) | `c` *b* _i_\n# h"
+
+
+def words(run):
+    return " ".join(summary_text(run).split())
+
+
+def test_errored_trials_count_as_failures_and_leave_the_run_incomplete():
+    run = run_of([trial("a", 0, True), trial("a", 1, status="error")], trials=2, task_refs=["a", "b"])
+    scores = run_scores(run)
+    assert (scores["pass@1"], scores["2/2"], scores["errored"], scores["unplayed"]) == (0.5, 0, 1, 2)
+    assert not is_complete(run)
+    assert "incomplete: 1 trial errored (counted as failed), 2 trials unplayed" in words(run)
+    assert is_complete(run_of([trial("a", 0), trial("a", 1)], trials=2, task_refs=["a"]))
+
+
+def test_a_run_that_is_under_way_is_shown_at_the_k_that_it_has_reached():
+    run = run_of_grid([[True] * 3, [True, False]], trials=20)
+    assert (run_scores(run)["pass@20"], run_scores(run)["20/20"]) == (None, None)
+    assert "pass@2 pass^2" in words(run)
+    assert "unequal" in words(run)
+
+
+def test_a_run_without_trials():
+    run = run_of([], trials=20, task_refs=["a"])
+    scores = json.loads(json.dumps(run_scores(run), allow_nan=False))
+    assert (scores["pass@1"], scores["20/20"], scores["unplayed"], scores["complete"]) == (None, None, 20, False)
+    for render in (summary_text, summary_html, card_body):
+        assert "no trial has finished" in render(run)
+
+
+def test_the_summary_says_what_could_mislead():
+    counts = {"unknown_tool": 2, "unparsed_tool_call": 1, "think_tags": 1, "approval_refused": 3}
+    unjudged = [{"question": "Polite?"}]
+    records = [
+        trial("a", 0, True, counts=counts, providers=["one"], rubrics=unjudged),
+        trial("a", 1, counts=counts, providers=["two"], rubrics=unjudged, near_miss=True, cut_off=True),
+        trial("a", 2, signature="wrong_state_update", looks_clean=True, wrong_values=True),
+        trial("a", 3, signature="no_state_change", missing_effects=True, tokens={"user": {"input": 1200, "output": 7}}),
+    ]
+    text = words(run_of(records, scripted=True, departures=["policy search is BM25"]))
+    for expected in [
+        "a script that reads the answers",
+        "policy search is BM25",
+        "one (1), two (1)",
+        "4 calls to unknown tools",
+        "6 approval_refused",
+        "--tool-call-parser",
+        "--reasoning-parser",
+        "1 near miss",
+        "1 trial with a reply cut off",
+        "1 trial with rubrics not judged",
+        "no_state_change 1 50.0%",
+        "1 looked clean (50%); 1 with wrong values (50%); 0 with extra effects (0%); 1 with missing effects (50%)",
+        "user 1,200 in, 7 out",
+    ]:
+        assert expected in text
+    assert "!" not in words(run_of([trial(passed=True, providers=["one"])]))
+
+
+def test_an_unknown_cost_is_never_zero():
+    priced, broken = trial("a", 0, True, cost_usd=2), trial("a", 1, status="error")
+    assert "Cost unknown (no price for 1 trial)" in words(run_of([priced, trial("a", 1)]))
+    assert run_scores(run_of([broken]))["cost_per_trial_usd"] is None
+    assert run_scores(run_of([priced, broken]))["cost_per_success_usd"] == 2  # no model answered, so nothing was spent
+
+
+def test_text_from_outside_stays_text():
+    run = run_of(
+        [trial(domain=HOSTILE, counts={HOSTILE: 1}, providers=[HOSTILE, "b"])],
+        departures=[HOSTILE],
+        models={"agent": {"model": HOSTILE}},
+        settings={HOSTILE: HOSTILE},
+        command="tbx run\n```\n<script>",
+    )
+    assert "\x1b" not in summary_text(run)
+    assert "<script" not in summary_html(run)
+    card = MarkdownIt().enable("table").render(card_body(run, {"Tasks": "plots/a b.png"}))
+    assert [card.count(tag) for tag in ("<script", "<img", "<h1", "<em", "<a ", "<code")] == [0, 1, 1, 0, 0, 1]
+    assert "&lt;script&gt;alert(1)&lt;/script&gt;" in card
+    assert 'src="plots/a%20b.png"' in card
+
+
+def test_scoring_imports_nothing_heavy():
+    code = "import sys, thinkingbox_metrics.card; print({'matplotlib', 'pandas', 'datasets'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@given(st.lists(st.lists(st.booleans(), min_size=6, max_size=6), min_size=1, max_size=6), st.integers(1, 5))
+def test_stopping_early_keeps_the_scores_at_k_and_takes_pass_at_1_from_the_first_trials(grid, first):
+    kept = stopped_early(grid, first)
+    full = run_scores(run_of_grid(grid, trials=6))
+    early = run_scores(run_of_grid(kept, trials=6, stop_early=first, cost_usd=1.0), k=[first + 1])
+    assert [early[name] for name in ("pass@6", "pass^6", "6/6")] == [full[name] for name in ("pass@6", "pass^6", "6/6")]
+    assert early["pass@1"] == pytest.approx(np.mean([verdicts[:first] for verdicts in grid]))
+    assert (early["saved"], early["unplayed"], early["complete"]) == (6 * len(grid) - sum(map(len, kept)), 0, True)
+    assert (early["pass^6_plugin"], early["cost_per_dependable_task_usd"]) == (None, None)
+    assert first == 5 or early[f"pass@{first + 1}"] is None
+    assert early["cost_usd"] == sum(map(len, kept))
+    assert early["cost_per_success_usd"] == (pytest.approx(1 / early["pass@1"]) if early["pass@1"] else None)
+
+
+def test_stopping_early_leaves_pass_at_1_unbiased():
+    random, ours, naive = np.random.default_rng(0), [], []
+    for _ in range(40):
+        kept = stopped_early((random.random((200, 20)) < 0.85).tolist(), 3)
+        tallies = Outcomes(run_of_grid(kept, trials=20, stop_early=3)).tallies.values()
+        ours.append(np.mean([tally.passes / tally.trials for tally in tallies]))
+        naive.append(np.mean([np.mean(verdicts) for verdicts in kept]))
+    assert np.mean(ours) == pytest.approx(0.85, abs=0.007)  # three standard errors
+    assert np.mean(naive) < 0.8  # what using every trial that was played would give
+
+
+def test_the_saving_is_reported():
+    run = run_of_grid(stopped_early(grid_of(KIMI_PASSES), 3), trials=20, stop_early=3)
+    assert (f"{run_scores(run)['pass@20']:.2%}", run_scores(run)["20/20"]) == ("93.89%", 68)
+    assert f"{10140 - len(list(run.rows([]))):,} of 10,140 trials saved" in words(run)
+
+
+def test_only_a_graded_failure_settles_a_task_and_the_first_trials_are_still_owed():
+    errored = run_of([trial("a", 0, True), trial("a", 1, status="error")], trials=5, stop_early=2)
+    assert [run_scores(errored)[name] for name in ("unplayed", "saved", "pass@5")] == [3, 0, None]
+    late = run_of([trial("a", 2, True), trial("a", 3, signature="tool_usage")], trials=5, stop_early=2)
+    assert [run_scores(late)[name] for name in ("unplayed", "saved", "pass@1", "signatures")] == [2, 1, None, {}]
