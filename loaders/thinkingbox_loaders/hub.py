@@ -51,11 +51,13 @@ def hub_errors(failure: str, advice: str = "") -> Iterator[None]:
     """Words what the Hub's client raises as one line."""
     try:
         yield
-    except (httpx.HTTPError, errors.RevisionResolutionError, OSError, ValueError) as error:
+    except (httpx.HTTPError, errors.RevisionResolutionError, OSError, ValueError, RuntimeError) as error:
         raise InputError(f"{failure}: {_cause(error)}. {advice}".strip()) from error
 
 
-def _cause(error: Exception) -> str:
+def _cause(error: BaseException) -> str:
+    if isinstance(error, RuntimeError) and error.__cause__:  # how a failed upload of one file is reported
+        return _cause(error.__cause__)
     if isinstance(error, errors.RevisionNotFoundError):
         return "the repository has no such tag, branch or commit"
     if isinstance(error, errors.RevisionResolutionError | errors.LocalEntryNotFoundError):

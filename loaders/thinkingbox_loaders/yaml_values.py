@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from yaml._yaml import CParser
 from yaml.composer import Composer
-from yaml.cyaml import CParser
 from yaml.resolver import Resolver
 
 from thinkingbox_data.errors import InputError, quoted, unknown
@@ -32,7 +32,7 @@ _JSON_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?")
 _NUMBER_SIGN = re.compile(r"[ \t]+(#[\w-]*\d[\w-]*)")
 
 
-class _Composer(Composer, CParser, Resolver):  # type: ignore[misc]
+class _Composer(Composer, CParser, Resolver):
     """libyaml's parser for speed, under the Python composer: the C one crashes on very deep nesting."""
 
     def __init__(self, text: str) -> None:

@@ -77,7 +77,7 @@ def _settings(module: Module, value: ast.expr | None) -> Json:
 
 def _field(module: Module, name: str, annotation: ast.expr, settings: Json) -> Json:
     kind = _type(module, annotation)
-    notes = {key: settings[key] for key in ("default", "description", "examples") if key in settings}
+    notes: Json = {key: settings[key] for key in ("default", "description", "examples") if key in settings}
     if "title" in kind:  # a class, whose own keys come first
         return kind | notes
     branches = [branch for branch in kind.get("anyOf", [kind]) if branch != _NULL]

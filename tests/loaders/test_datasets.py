@@ -1,0 +1,209 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import datasets
+import pyarrow.parquet as pq
+import pytest
+
+from support.shared import OFFICIAL, needs_shared, official
+from support.yaml_suites import SCENARIO, write_suite
+from thinkingbox_data.errors import InputError
+from thinkingbox_loaders.cards import card_text, config
+from thinkingbox_loaders.suites import load_suite, load_tasks, suite_of, write_dataset
+from thinkingbox_loaders.task_lists import read_task_refs
+
+
+@pytest.fixture
+def built(town, tmp_path):
+    (town / "LICENSE").write_text("Share alike.")
+    write_dataset(load_suite(town), tmp_path / "built")
+    return tmp_path / "built"
+
+
+def rewrite(folder, table, change):
+    path = folder / "data" / f"{table}.parquet"
+    pq.write_table(change(pq.read_table(path)), path)
+
+
+def test_a_written_dataset_opens_whole_with_either_loader(town, built):
+    suite = load_suite(town)
+    assert load_suite("built") == replace(suite, source=str(built))
+    assert suite.licence == "Share alike."
+    assert datasets.load_dataset(str(built), split="test").to_list() == [task.model_dump() for task in suite.tasks]
+    assert datasets.load_dataset(str(built), "scenarios", split="test")["now"] == ["2025-10-01T13:00:00Z"]
+
+
+@needs_shared
+def test_the_official_dataset_has_no_version_stamp_and_survives_a_copy(tmp_path):
+    write_dataset(load_suite(OFFICIAL), tmp_path / "copy")
+    assert load_suite(tmp_path / "copy").digest == official().digest
+
+
+def test_our_layout_is_read_and_written_without_the_slow_imports(built):
+    code = (
+        "import sys; from thinkingbox_loaders.suites import load_suite, write_dataset\n"
+        "write_dataset(load_suite('built'), 'copy'); load_suite('starter')\n"
+        "print({'datasets', 'pandas', 'huggingface_hub'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("layout", ["jsonl", "shards", "save_to_disk"])
+def test_other_layouts_give_the_same_digest(built, tmp_path, layout):
+    other, configs = tmp_path / "other", []
+    for name in ("tasks", "scenarios", "agents"):
+        table = pq.read_table(built / "data" / f"{name}.parquet")
+        (other / name).mkdir(parents=True)
+        if layout == "save_to_disk":
+            datasets.Dataset(table).save_to_disk(other / name)
+            continue
+        if layout == "jsonl":
+            (other / name / "test-0.jsonl").write_text("\n".join(map(json.dumps, table.to_pylist())))
+        else:
+            for row in range(len(table)):
+                pq.write_table(table.slice(row, 1), other / name / f"test-{row}.parquet")
+        configs.append(config(name, f"{name}/test-*"))
+    (other / "README.md").write_text(card_text({"configs": configs}, ""))
+    assert load_suite(other).digest == load_suite(built).digest
+
+
+def test_added_columns_reach_load_tasks_and_a_rebuild(built, tbx):
+    rewrite(built, "tasks", lambda table: table.append_column("level", [[1, 2]]))
+    tbx("build", built, "--out", "again")
+    assert load_tasks("again").filter(lambda row: row["level"] == 2)["task_ref"] == ["desk:010"]
+
+
+@pytest.mark.parametrize(
+    ("table", "change", "message"),
+    [
+        ("tasks", lambda table: table.take([0, 1, 0]), "2 rows have the task_ref 'desk:borrow'"),
+        ("tasks", lambda table: table.drop_columns("query"), "tasks: missing the column query"),
+        ("tasks", lambda table: table.set_column(3, "query", [["Hi", None]]), "desk:010: query: Field required"),
+        ("tasks", lambda table: table.slice(0, 0), "tasks: there are no rows"),
+        ("scenarios", lambda table: table.set_column(0, "scenario_id", [["x"]]), "set in the scenario 'town_desk'"),
+        ("scenarios", lambda table: table.drop_columns(["policy", "now"]), "missing the columns policy, now"),
+        ("agents", lambda table: table.take([0, 0]), "must be one row, not 2"),
+    ],
+)
+def test_a_faulty_table_is_named(built, table, change, message):
+    rewrite(built, table, change)
+    with pytest.raises(InputError, match=message):
+        load_suite(built)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("README.md", "---\nthinkingbox_format_version: 2\n---\n", "format version 2, which needs a newer"),
+        ("README.md", "---\nconfigs: [\n---\n", "not valid YAML"),
+        ("data/agents.parquet", "a pointer", r"agents\.parquet is damaged"),
+        ("run.json", "{}", "is a run, not a task dataset"),
+    ],
+)
+def test_a_faulty_folder_is_named(built, name, content, message):
+    (built / name).write_text(content)
+    with pytest.raises(InputError, match=message):
+        load_suite(built)
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("startr", "Unknown dataset 'startr'.*starter"),
+        ("", "Unknown dataset"),
+        (Path("no/where"), "no such folder"),
+        ("town/suite.yaml", "is a file"),
+        ("empty", "not a task dataset"),
+    ],
+)
+def test_an_unknown_source_is_named_without_asking_the_hub(town, hub, tmp_path, source, message):
+    (tmp_path / "empty").mkdir()
+    with pytest.raises(InputError, match=message):
+        load_suite(source)
+    assert hub.requests == []
+
+
+def test_filtered_and_mapped_rows_find_their_suite(town):
+    rows = load_tasks(town).select([1]).map(lambda row: {"query": "Bin it.", "note": 1}).with_format("pandas")
+    suite, [task] = suite_of(rows)
+    assert (suite.source, len(suite.tasks), task.task_ref, task.query) == (str(town), 2, "desk:010", "Bin it.")
+
+
+def test_plain_rows_find_the_starter_suite_and_the_official_release(release):
+    for name in ("starter", "thinkingbox-bench"):
+        assert suite_of([load_suite(name).tasks[0].model_dump()])[0].source == name
+
+
+def test_a_loaded_copy_of_the_release_wins_over_a_download(release, tmp_path):
+    write_dataset(load_suite("thinkingbox-bench"), tmp_path / "copy")
+    assert suite_of(load_tasks("copy").to_list())[0].source == str(tmp_path / "copy")
+
+
+def test_plain_load_dataset_finds_a_folder_beside_it_and_otherwise_asks(built, tmp_path, monkeypatch):
+    rows = datasets.load_dataset("built", split="test")
+    assert suite_of(rows)[0].source == str(built)
+    monkeypatch.chdir(built)
+    with pytest.raises(InputError, match="dataset="):
+        suite_of(rows)
+    assert suite_of(rows, dataset=built)[0].source == str(built)
+
+
+def test_rows_never_get_another_versions_scenarios(town):
+    old = [task.model_dump() for task in load_suite(town).tasks]
+    load_tasks(write_suite(town, SCENARIO.replace("Lend any", "Lend no")))
+    with pytest.raises(InputError, match="Cannot tell which dataset"):
+        suite_of(old)
+
+
+def test_two_versions_under_one_tag_are_told_apart_or_refused(built):
+    first = load_tasks(built)
+    rewrite(built, "scenarios", lambda table: table.set_column(6, "policy", [["Lend nothing."]]))
+    second = load_tasks(built)
+    policies = [suite_of(rows.select([0]))[0].scenarios["town_desk"].policy for rows in (first, second)]
+    assert policies == ["Lend any shelved book.\n", "Lend nothing."]
+    with pytest.raises(InputError, match="scenarios or prompts differ"):
+        suite_of(first.to_list())
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda rows: datasets.DatasetDict(test=rows), "Pick a split"),
+        (lambda rows: rows[:1], "tasks.select"),
+        (lambda rows: rows["task_ref"], "Expected task rows"),
+        (lambda rows: rows.select([]), "no rows"),
+        (lambda rows: rows.select([0, 0]), "2 rows have the task_ref"),
+        (lambda rows: [rows[0], rows[1] | {"release_tag": "other"}], "mix the releases"),
+        (lambda rows: [rows[0] | {"scenario_id": "annex"}], "set in the scenario 'annex'"),
+        (lambda rows: [rows[0] | {"query": "\ud800"}], "desk:borrow.*surrogate"),
+    ],
+)
+def test_what_is_not_task_rows_is_named(town, change, message):
+    with pytest.raises(InputError, match=message):
+        suite_of(change(load_tasks(town)))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a.py:one\n007\n",
+        "\ufeff# Mine\r\n\r\n  a.py:one  # hard\r\n007\r\na.py:one",
+        "- a.py:one\n- 007\n-\n",
+        "tasks:\n  - 'a.py:one'\n  - 007\n",
+        '["a.py:one", "007"]',
+        'task_ref,\n"a.py:one",\n007,\n,\n',
+    ],
+)
+def test_a_task_list_as_people_save_it(tmp_path, text):
+    (tmp_path / "list").write_bytes(text.encode())
+    assert read_task_refs("list") == ["a.py:one", "007"]
+
+
+@pytest.mark.parametrize(("text", "message"), [("# none\n", "names no tasks"), ("- a\n- {id: b}", "line 2.*text")])
+def test_a_faulty_task_list_is_named(tmp_path, text, message):
+    (tmp_path / "list").write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_task_refs("list")
