@@ -1,7 +1,6 @@
 """The turn rules. Every kind of agent drives an Episode, which knows nothing of what the task expects."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack
 from typing import Self
 
 from thinkingbox_data.sandbox.limits import MAX_ARGUMENT_CHARS, read_arguments
@@ -18,7 +17,7 @@ User = Callable[[Sequence[Message]], Awaitable[str]]
 
 
 class Episode:
-    """Use it with `async with`, entered and left in one task. Take one step at a time."""
+    """Use it with `async with`, and take one step at a time."""
 
     def __init__(self, briefing: Briefing, request: str, gate: Gate, user: User | None, rules: Rules) -> None:
         self.briefing = briefing
@@ -32,15 +31,14 @@ class Episode:
         self._max_steps = rules.max_steps
         self._review_is_due = rules.check_before_closing
         self._failure: Exception | None = None
-        self._exit = AsyncExitStack()
+        self._connection = in_process_client(tool_server(briefing.scenario_tools, self._serve))
 
     async def __aenter__(self) -> Self:
-        server = tool_server(self.briefing.scenario_tools, self._serve)
-        self._client = await self._exit.enter_async_context(in_process_client(server))
+        self._client = await self._connection.__aenter__()
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        await self._exit.aclose()  # not told of the exception, which its task group would wrap
+        await self._connection.__aexit__(None, None, None)
 
     @property
     def calls(self) -> Sequence[Call]:

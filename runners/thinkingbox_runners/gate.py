@@ -28,7 +28,7 @@ class Gate:
         """The call that the agent is answered with. Every attempt is recorded in the sandbox."""
         if not self._offers(name):
             return self._reject(name, arguments, f"There is no tool named {quoted(name)}", "unknown_tool")
-        if self._approver and self.sandbox.world.tools[name].irreversible:
+        if self._approver and self.sandbox.world.tools[name].irreversible and self.sandbox.would_write(name, arguments):
             request = ApprovalRequest.of(name, arguments, self._briefing.policy, conversation)
             if (objection := await self._approver(request)) is not None:
                 return self._reject(name, arguments, f"Not approved: {objection}", "not_approved")

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from copy import copy
 
 from thinkingbox_data.errors import quoted
 from thinkingbox_data.sandbox.files import TrialFile
@@ -43,6 +44,16 @@ class Sandbox:
             )
         self._record_effects(changes)
         return self._record(Call(tool=name, arguments=arguments, answer=answer))
+
+    def would_write(self, name: str, arguments: Json) -> bool:
+        """Tries a call on a copy. One tool may both look things up and change them."""
+        store = copy(self._store)
+        try:
+            with store.transaction() as changes:
+                self.world.tools[name].run(store, arguments)
+        except Refusal:
+            return False
+        return bool(changes)
 
     def reject(self, name: str, arguments: Json | None, reason: str, fault: str, raw: str | None = None) -> Call:
         """Record a call that never reached a tool."""

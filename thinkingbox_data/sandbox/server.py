@@ -1,6 +1,8 @@
 """Tools as an MCP server."""
 
-from collections.abc import Awaitable, Callable, Sequence
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
 from typing import Any
 
 from mcp import Client, types
@@ -27,9 +29,28 @@ def tool_server(specs: Sequence[ToolSpec], dispatch: Dispatch, **options: Any) -
     return Server("thinkingbox", on_list_tools=list_tools, on_call_tool=call_tool, **options)
 
 
-def in_process_client(server: Server[Any]) -> Client:
-    # Our tools declare no output schemas, and looking for them would list all the tools in every trial.
-    return Client(server, mode=LATEST_MODERN_VERSION, cache=None, validate_tool_results=False)
+@asynccontextmanager
+async def in_process_client(server: Server[Any]) -> AsyncIterator[Client]:
+    """A task of its own holds the client open.
+
+    The client's task groups then never meet the caller's exceptions, which they would wrap, or its cancellation.
+    """
+    connected: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
+    leave = asyncio.Event()
+
+    async def hold_open() -> None:
+        # Our tools declare no output schemas, and looking for them would list all the tools in every trial.
+        async with Client(server, mode=LATEST_MODERN_VERSION, cache=None, validate_tool_results=False) as client:
+            connected.set_result(client)
+            await leave.wait()
+
+    holder = asyncio.create_task(hold_open())
+    try:
+        await asyncio.wait([connected, holder], return_when=asyncio.FIRST_COMPLETED)
+        yield connected.result()
+    finally:
+        leave.set()
+        await holder
 
 
 def answer_text(result: types.CallToolResult) -> str:

@@ -109,7 +109,8 @@ class Store:
     @contextmanager
     def transaction(self) -> Iterator[Sequence[Change]]:
         """Collects the changes made inside it, and undoes them all on any exception."""
-        before, self._changes = dict(self._tables), []
+        before = self._tables
+        self._tables, self._changes = dict(before), []
         try:
             yield self._changes
         except BaseException:
