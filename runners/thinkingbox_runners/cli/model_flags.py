@@ -70,7 +70,7 @@ def add_model_arguments(parser: argparse.ArgumentParser, roles: Sequence[str] = 
 
 def model_options(args: argparse.Namespace) -> dict[str, Any]:
     """Keyword arguments for `resolve_roles` and `tb.run`. A role that has flags of its own gets a `ModelSettings`."""
-    options = {name: getattr(args, name, None) for name in (*_OPTIONS.values(), "base_url", "config")}
+    options: dict[str, Any] = {name: getattr(args, name, None) for name in (*_OPTIONS.values(), "base_url", "config")}
     flags: dict[str, dict[str, Any]] = {}
     for destination, value in vars(args).items():
         role, dot, field = destination.partition(".")

@@ -5,9 +5,10 @@ import importlib
 import logging
 import os
 import ssl
+from base64 import b64encode
 from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any
-from urllib.parse import parse_qsl, quote, urlsplit
+from urllib.parse import parse_qsl, quote, unquote_to_bytes, urlsplit
 
 import aiohttp
 import httpx2
@@ -24,22 +25,24 @@ MAX_ANSWER_BYTES = 32 * 2**20
 CONNECT_SECONDS = 10
 
 _ROUTES = ("/chat/completions", "/responses", "/messages")
+_KEY_HEADERS = ("authorization", "api-key", "x-api-key")
 _NO_KEY = "unused"  # keeps an SDK from looking for a key of its own; it is never sent
 
 
 class Client:
     def __init__(self, settings: ModelSettings, url: str, key: str | None, key_source: str | None) -> None:
         self.url, self.key_source = url, key_source
-        self.scrubber = Scrubber([*settings.secrets(), *secrets_in_url(url), *filter(None, [key])])
         self._timeout = settings.timeout
         self._sdk: Any = importlib.import_module("anthropic" if settings.provider == "anthropic" else "openai")
-        self._headers = self._ambient_headers_left_out(settings.provider)
-        if not key and not settings.azure_credential:
-            self._headers |= dict.fromkeys(("Authorization", "api-key", "X-Api-Key"), self._sdk.omit)
-        elif settings.provider == "anthropic" and key_source != "ANTHROPIC_AUTH_TOKEN":
-            self._headers["X-Api-Key"] = key  # the SDK sends a bearer token, and many gateways read only this
-        own = {name.lower(): value.get_secret_value() for name, value in settings.headers.items()}
-        self._headers = {name: value for name, value in self._headers.items() if name.lower() not in own} | own
+        self._on_azure = settings.provider != "anthropic" and (
+            settings.provider == "azure" or bool(settings.api_version) or owner_of(url) == "azure"
+        )
+        login = _basic_login(url)
+        self.scrubber = Scrubber([*settings.secrets(), *secrets_in_url(url), *filter(None, [key, login])])
+        self._headers = self._ambient_headers_left_out(settings.provider) | self._key_headers(settings, key)
+        if login:
+            self._headers["authorization"] = f"Basic {login}"
+        self._headers |= {name.lower(): value.get_secret_value() for name, value in settings.headers.items()}
         self._client = self._make(settings, key or _NO_KEY)
         if secrets_in_url(url):
             logging.getLogger("httpx2").addFilter(self._scrub_log)
@@ -73,14 +76,26 @@ class Client:
         if f"{maker}_API_KEY" in key_variables(provider, self.url):
             return {}
         lines = os.environ.get(f"{maker}_CUSTOM_HEADERS", "").splitlines()
-        names = [line.partition(":")[0].strip() for line in lines if ":" in line]
-        names = [name for name in names if name.lower() != "authorization"]
-        return dict.fromkeys(["OpenAI-Organization", "OpenAI-Project", *names], self._sdk.omit)
+        names = {line.partition(":")[0].strip().lower() for line in lines if ":" in line} - set(_KEY_HEADERS)
+        return dict.fromkeys(["openai-organization", "openai-project", *names], self._sdk.omit)
+
+    def _key_headers(self, settings: ModelSettings, key: str | None) -> dict[str, Any]:
+        """All three are settled here, so that nothing from the environment can take the key's place."""
+        headers = dict.fromkeys(_KEY_HEADERS, self._sdk.omit)
+        if settings.azure_credential:
+            del headers["authorization"]  # the SDK fills it with a fresh token
+        elif key and self._on_azure and self.key_source != "AZURE_OPENAI_AD_TOKEN":
+            headers["api-key"] = key
+        elif key:
+            headers["authorization"] = f"Bearer {key}"
+            if settings.provider == "anthropic" and self.key_source != "ANTHROPIC_AUTH_TOKEN":
+                headers["x-api-key"] = key  # many gateways read only this
+        return headers
 
     def _make(self, settings: ModelSettings, key: str) -> Any:
         parts = urlsplit(self.url)
         path = next((parts.path.removesuffix(route) for route in _ROUTES if parts.path.endswith(route)), parts.path)
-        root = parts._replace(path="", query="", fragment="").geturl()
+        root = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
         options = {
             "default_query": dict(parse_qsl(parts.query)),
             "max_retries": 0,
@@ -99,15 +114,13 @@ class Client:
             if callable(secret):
                 return self._sdk.AsyncAnthropicFoundry(base_url=base_url, azure_ad_token_provider=secret, **options)
             return self._sdk.AsyncAnthropic(base_url=base_url, api_key=key, **options)
-        if settings.provider == "azure" or settings.api_version or owner_of(self.url) == "azure":
+        if self._on_azure:
             version = settings.api_version or options["default_query"].get("api-version")
             version = version or ("/v1" not in path and os.environ.get("OPENAI_API_VERSION")) or "v1"
             kind = "azure_ad_token" if self.key_source == "AZURE_OPENAI_AD_TOKEN" else "api_key"
             options["azure_ad_token_provider" if callable(secret) else kind] = secret
             base_url = root + _azure_path(path, version, settings)
             return self._sdk.AsyncAzureOpenAI(base_url=base_url, api_version=version, admin_api_key="", **options)
-        if key != _NO_KEY:  # outranks an Authorization in OPENAI_CUSTOM_HEADERS
-            options["default_headers"] = {"Authorization": f"Bearer {key}"}
         return self._sdk.AsyncOpenAI(base_url=root + path, api_key=secret, admin_api_key="", **options)
 
 
@@ -138,6 +151,13 @@ def locate(settings: ModelSettings, flag: str) -> tuple[str, str | None, str | N
     if not (key.isascii() and key.isprintable()):
         raise FatalEndpointError(f"The key in {source} has a line break or a character that no key has.")
     return url, key, source
+
+
+def _basic_login(url: str) -> str | None:
+    parts = urlsplit(url)
+    if parts.username is None:
+        return None
+    return b64encode(unquote_to_bytes(f"{parts.username}:{parts.password or ''}")).decode()
 
 
 def _azure_path(path: str, version: str, settings: ModelSettings) -> str:

@@ -5,11 +5,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-import yaml
-
 from thinkingbox_data.errors import InputError, unknown
 from thinkingbox_data.tasks import Json
 from thinkingbox_data.trials import ROLES, Role
+from thinkingbox_loaders.yaml_values import read_yaml
 from thinkingbox_runners.models.providers import owner_of
 from thinkingbox_runners.models.settings import Config, ModelSettings, checked_url
 
@@ -26,29 +25,35 @@ _RENAMED = {
 }
 _ANTHROPIC_BODY = ("top_k", "top_p", "stop_sequences", "thinking", "output_config")
 
+# An unquoted value is a number or a truth where it looks like one, but for these, which keep their spelling.
+_TEXTS = ("model", "deployment", "api_key", "api_version", "revision", "account_name")
+_ANY_VALUE: Json = {"$ref": "#/$defs/value"}
+_VALUE: Json = {
+    "type": ["boolean", "number", "array", "object"],
+    "items": _ANY_VALUE,
+    "additionalProperties": _ANY_VALUE,
+    "properties": {name: {"type": "string"} for name in _TEXTS}
+    | {"headers": {"additionalProperties": {"type": "string"}}},
+}
+
 
 def read_config(config: Config) -> dict[Role, Json]:
     """For each role that the config speaks of, fields of `ModelSettings`."""
+    if isinstance(config, Mapping):
+        return _roles_in(config)
+    path = Path(config).expanduser()
+    if path.is_file() and path.stat().st_size > MAX_CONFIG_BYTES:
+        raise InputError(f"Model config {config}: It is larger than {MAX_CONFIG_BYTES:,} bytes.")
+    document = read_yaml(path).typed(_ANY_VALUE | {"$defs": {"value": _VALUE}})
     try:
-        document = config if isinstance(config, Mapping) else _load(Path(config).expanduser())
-        sections = _mapping(document, "It")
-        return _from_reference(sections) if _REFERENCE_SECTIONS & sections.keys() else _from_ours(sections)
+        return _roles_in(document)
     except InputError as error:
-        if isinstance(config, Mapping):
-            raise
         raise InputError(f"Model config {config}: {error}") from None
 
 
-def _load(path: Path) -> Any:
-    try:
-        if path.stat().st_size > MAX_CONFIG_BYTES:
-            raise InputError(f"It is larger than {MAX_CONFIG_BYTES:,} bytes.")
-        with path.open("rb") as file:  # given a stream, PyYAML quotes no line in its errors, and a line may hold a key
-            return yaml.safe_load(file)
-    except OSError as error:
-        raise InputError(f"{error.strerror}.") from None
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise InputError(f"It is not valid YAML in UTF-8 or UTF-16: {' '.join(str(error).split())}") from None
+def _roles_in(document: Any) -> dict[Role, Json]:
+    sections = _mapping(document, "It")
+    return _from_reference(sections) if _REFERENCE_SECTIONS & sections.keys() else _from_ours(sections)
 
 
 def _mapping(value: Any, what: str) -> Json:

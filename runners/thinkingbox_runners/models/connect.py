@@ -56,11 +56,11 @@ async def open_models(
                     started[key] = await Server.start(settings, log, say, neighbours=max(vllm_servers - 1, 0))
                     stack.callback(started[key].stop)
                 settings = settings.model_copy(update={"server": started[key].running})
-            server = None
+            check = None
             if settings.server:
-                server = running_server(settings.server.url)
+                check = server.check if (server := running_server(settings.server.url)) else None
                 provenance[role] = settings.server.provenance
-            endpoint = Endpoint(settings, role, on_pushback=on_pushback, say=say, check_server=server and server.check)
+            endpoint = Endpoint(settings, role, on_pushback=on_pushback, say=say, check_server=check)
             stack.push_async_callback(endpoint.close)
             models[role] = endpoint
         yield Models(models.get("agent"), models.get("user"), models.get("judge"), provenance)

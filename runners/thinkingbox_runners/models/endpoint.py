@@ -116,7 +116,7 @@ class Endpoint:
             self._providers.add(provider)
             if len(self._providers) > 1:
                 names, advice = ", ".join(sorted(self._providers)), f"Pin one with {self._flag}pin-provider."
-                self._warn_once("mix", f"is served by a mix of providers ({names}). {advice}")
+                self._warn_once("mix", f"has a mix of providers ({names}). {advice}")
         return Reply(message, raw.usage or Usage(), cost, raw.cut_off, raw.refused, provider, oddities)
 
     def _warn_once(self, topic: str, text: str) -> None:
@@ -155,7 +155,7 @@ class Endpoint:
         advice = {
             "key": f"Check the key in {source}."
             if source
-            else f"No key was sent. Name the environment variable that holds this endpoint's key with {flag}api-key-env.",
+            else f"No key was sent. Name the environment variable that holds one with {flag}api-key-env.",
             "credit": "The account is out of credit. Add some, and the same command resumes.",
             "not_found": f"Check the model's name and the URL, which for most servers ends in /v1 ({flag}base-url).",
             "no_tools": "It must take tools. Start vLLM with --enable-auto-tool-choice and a --tool-call-parser.",

@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote, urlsplit
 HIDDEN = "***"
 
 _SECRET_NAME = re.compile(
-    r"(key|secret|password|passwd|authorization|auth|credentials?|signature|cookie|(?<!_[be]os_)token)$", re.I
+    r"(key|secret|password|passwd|authorization|auth|credentials?|signature|cookie|(?<![be]os_)(?<!pad_)token)$", re.I
 )
 _LOOKS_LIKE_A_KEY = re.compile(r"\b(?:sk-|hf_|gsk_|xai-|AIza)[\w-]{12,}")
 _OPAQUE_SEGMENT = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[A-Za-z0-9]{24,}")

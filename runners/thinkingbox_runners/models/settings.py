@@ -190,11 +190,6 @@ class ModelSettings(BaseModel):
     def _any_case(cls, effort: Any) -> Any:
         return effort.strip().lower() if isinstance(effort, str) else effort
 
-    @field_validator("api_version", "revision", mode="before")
-    @classmethod
-    def _as_text(cls, value: Any) -> Any:
-        return value if value is None else str(value)  # YAML reads 2024-10-21 as a date
-
     @field_validator("extra_body", mode="before")
     @classmethod
     def _is_json(cls, body: Any) -> Any:
