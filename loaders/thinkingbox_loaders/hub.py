@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from huggingface_hub import HfApi, errors, snapshot_download
-from huggingface_hub.utils import httpx  # type: ignore[attr-defined]
+from huggingface_hub.utils import disable_progress_bars, httpx  # type: ignore[attr-defined]
 
 from thinkingbox_data.errors import InputError, quoted, unknown
 from thinkingbox_loaders.hub_names import HubName, parse_hub_name
@@ -79,7 +79,13 @@ def _pinned(name: HubName) -> HubName:
 
 
 def _snapshot(pinned: HubName, wanted: list[str] | None = None, unwanted: list[str] | None = None) -> Path:
-    folder = snapshot_download(
-        pinned.repo_id, repo_type="dataset", revision=pinned.revision, allow_patterns=wanted, ignore_patterns=unwanted
-    )
+    # The client draws bars even when all is cached, and they would bury a one-line error.
+    with disable_progress_bars():
+        folder = snapshot_download(
+            pinned.repo_id,
+            repo_type="dataset",
+            revision=pinned.revision,
+            allow_patterns=wanted,
+            ignore_patterns=unwanted,
+        )
     return Path(folder)

@@ -26,7 +26,7 @@ _MAX_ROW_BYTES = 16_000_000
 _END_MARK = "(end of the table)"
 _BLANKS = ("", "null", "none", "nan", "na", "n/a", "-")
 _WHOLE_NUMBER = re.compile(r"([0-9]{1,9})([.,]00?)?")
-_AMOUNT = re.compile(r"([0-9]{1,9}([.,][0-9]*)?|[.,][0-9]+)(e-[0-9]+|e\+?0+)?")
+_AMOUNT = re.compile(r"([0-9]{1,9}([.,][0-9]*)?|[.,][0-9]+)(e[-+]?[0-9]{1,2})?")
 _MAYBE_THOUSANDS = re.compile(r"[1-9][0-9]{0,2},[0-9]{3}")
 
 Cells = dict[str, str]

@@ -1,5 +1,6 @@
 """Reads the list of tasks that `--tasks FILE` names."""
 
+import csv
 import re
 from pathlib import Path
 
@@ -13,7 +14,7 @@ _SEPARATOR = re.compile(r"[,;\t]")
 
 
 def read_task_refs(path: str | Path) -> list[str]:
-    """A YAML or JSON list, or one name a line. Each name is returned once, in the file's order."""
+    """A YAML or JSON list, one name a line, or a table with a task_ref column. Each name comes once, in order."""
     path = Path(path).expanduser()
     text = read_text(path)
     names = _from_yaml(text, path) if _YAML_LIST.search(text) else _from_lines(text)
@@ -30,7 +31,19 @@ def _from_yaml(text: str, path: Path) -> list[str]:
 
 
 def _from_lines(text: str) -> list[str]:
-    """Also a spreadsheet's one column, with its heading, quotes and stray separators."""
-    cells = [cell for line in text.splitlines() for cell in _SEPARATOR.split(_COMMENT.sub("", line))]
-    names = [name for cell in cells if (name := cell.strip().strip("\"'").strip())]
-    return names[1:] if names and names[0].lower().replace(" ", "_") == "task_ref" else names
+    """A spreadsheet's export has a heading, perhaps below a title, and then only that column counts."""
+    lines = [_COMMENT.sub("", line) for line in text.splitlines()]
+    for number, line in enumerate(lines):
+        headings = [_bare(cell).lower().replace(" ", "_") for cell in _SEPARATOR.split(line)]
+        if "task_ref" in headings:
+            column, separator = headings.index("task_ref"), _SEPARATOR.search(line)
+            rows = csv.reader(text.splitlines()[number + 1 :], delimiter=separator[0] if separator else ",")
+            cells = [_COMMENT.sub("", row[column]) for row in rows if len(row) > column]
+            break
+    else:
+        cells = [cell for line in lines for cell in _SEPARATOR.split(line)]
+    return [name for cell in cells if (name := _bare(cell))]
+
+
+def _bare(cell: str) -> str:
+    return cell.strip().strip("\"'").strip()

@@ -207,8 +207,10 @@ def _syntax_error(error: yaml.MarkedYAMLError, path: Path, lines: Sequence[str])
     line = lines[number]
     if "\t" in line[: len(line) - len(line.lstrip())]:
         hint = " Indent with spaces, not tabs."
-    elif "\xa0" in line:
-        hint = " The line has a no-break space; use plain ones."
+    elif line.startswith("```"):
+        hint = " Remove the Markdown fence."
+    elif "\xa0" in line + lines[max(number - 1, 0)]:
+        hint = " There is a no-break space here; use plain ones."
     elif "mapping values" in str(error.problem):
         hint = " Check the indent, and put text that has a colon in it in quotes."
     else:

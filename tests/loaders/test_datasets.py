@@ -194,6 +194,7 @@ def test_what_is_not_task_rows_is_named(town, change, message):
         "- a.py:one\n- 007\n-\n",
         "tasks:\n  - 'a.py:one'\n  - 007\n",
         '["a.py:one", "007"]',
+        'My tasks\n\nnote;Task Ref\n"hard; order #1";a.py:one\n;007\n',
         'task_ref,\n"a.py:one",\n007,\n,\n',
     ],
 )

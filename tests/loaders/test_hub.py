@@ -64,7 +64,7 @@ def test_end_to_end(town, hub, tbx):
         assert datasets.load_dataset("me/results", agent, split="test")["passed"] == [passed] * 4
         stored = tb.load_run(f"me/results/{agent}")
         assert (stored.info.dataset.commit, stored.info.dataset.digest) == (pin.partition("@")[2], first.digest)
-        assert stored.suite.digest == first.digest
+        assert "is verified" in tbx("verify", f"me/results/{agent}")
     card, plots = repo.files()["README.md"].decode(), [name for name in repo.files() if name.endswith(".png")]
     assert "(oracle/README.md)" in card and f"--dataset {pin}" in card and "pass@1" in card
     assert plots and all(f"({name})" in card for name in plots if name.startswith("noop/"))
@@ -217,6 +217,7 @@ def test_no_local_path_is_published_and_the_command_still_repeats_the_run(run, h
     stored = tb.load_run(run.push_to_hub("me/results"))
     texts = [*map(repr, hub.datasets["me/results"].files().values()), *map(repr, stored.iter_trials())]
     assert not any(tmp_path.name in text for text in texts)
+    assert "is verified" in tbx("verify", "me/results")
     tbx(*shlex.split(stored.info.command)[1:], "--out", "repeat")
     assert tb.load_run("repeat").info.dataset.played_digest == run.info.dataset.played_digest
 

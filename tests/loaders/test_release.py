@@ -42,7 +42,7 @@ def test_a_tool_schema_is_rebuilt_with_its_keys_in_order(release):
     shade = {"description": "A tin on the shelf.", "enum": ["red", "teal"], "title": "Shade", "type": "string"}
     width = {"width_mm": {"title": "Width Mm", "type": "number"}}
     stripe = {"properties": width, "required": ["width_mm"], "title": "Stripe", "type": "object"}
-    extras = [{"type": "string"}, {"additionalProperties": True, "type": "object"}]
+    extras = [{"type": "string"}, {"type": "boolean"}]
     null = {"type": "null"}
     properties = {
         "kite": {"description": "Its id", "minLength": 1, "title": "Kite", "type": "string"},

@@ -112,6 +112,8 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x, x]\n" + "".join(
         ("Please throw", "!Please throw", "task 010, query: YAML reads '!Please' as a tag"),
         ("  rubrics:", "\trubrics:", "line 17, .*not tabs"),
         ('- id: "010"', '---\n- id: "010"', "A second document"),
+        ("- id: borrow", "```yaml\n- id: borrow", "line 1, .*Markdown fence"),
+        ("id: borrow", "id:\xa0borrow", "no-break space"),
         ("Atlas", "\x00", r"control character \(U\+0000\)"),
         pytest.param(TASKS, BOMB, "over 2,000,000 values", id="aliases"),
         pytest.param(TASKS, "[" * 900 + "]" * 900, "nested over", id="deep"),

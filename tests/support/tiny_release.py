@@ -80,7 +80,7 @@ class PaintInput(BaseModel):
     trim: Shade | None = None
     coats: Optional[int] = Field(None, alias="$coats", ge=1)
     stripes: List[Stripe] = Field(default_factory=list)
-    extras: Union[str, Dict[str, Any]] = "none"
+    extras: Union[str, bool] = "none"
 
 class Paint(Tool):
     @property

@@ -5,7 +5,6 @@ official dataset's digest to the installed version of pydantic.
 """
 
 import ast
-from typing import Any
 
 from thinkingbox_data.tasks import Json
 from thinkingbox_loaders.release.modules import Module, assignments
@@ -16,9 +15,7 @@ _SCALARS: dict[str, Json] = {
     "float": {"type": "number"},
     "bool": {"type": "boolean"},
     "datetime": {"format": "date-time", "type": "string"},
-    "date": {"format": "date", "type": "string"},
     "Decimal": {"type": "string"},
-    "Any": {},
 }
 _NULL = {"type": "null"}
 _LIMITS = {"ge": "minimum", "le": "maximum", "min_length": "minLength"}
@@ -100,10 +97,8 @@ def _type(module: Module, annotation: ast.expr) -> Json:
             return {"anyOf": [_type(module, branch) for branch in branches]}
         case ast.Subscript(ast.Name("List" | "list"), inner):
             return {"items": _type(module, inner), "type": "array"}
-        case ast.Subscript(ast.Name("Dict" | "dict"), ast.Tuple([ast.Name("str"), inner])):
-            return {"additionalProperties": _type(module, inner) or True, "type": "object"}
     return class_schema(module, annotation)
 
 
-def _in_order(schema: dict[str, Any]) -> Json:
+def _in_order(schema: Json) -> Json:
     return dict(sorted(schema.items()))
