@@ -130,7 +130,7 @@ class Comparison:
     @property
     def _flip_count(self) -> str:
         up = sum(flip.steps > 0 for flip in self.flipped)
-        shown = f" The first {_FLIPS_SHOWN}, the worst first:" if len(self.flipped) > _FLIPS_SHOWN else ""
+        shown = f" The first {_FLIPS_SHOWN}, losses before gains:" if len(self.flipped) > _FLIPS_SHOWN else ""
         return (
             f"Flipped between passing never, sometimes and always: {up:,} up, {len(self.flipped) - up:,} down.{shown}"
         )

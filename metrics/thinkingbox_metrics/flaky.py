@@ -77,8 +77,8 @@ class Diagnosis:
                 calls.add(difference.call)
         if not diff or (self._first and row["trial"] >= self._first):
             return {}
-        tools = [call["tool"] for call in json.loads(row["calls_json"] or "[]")]
-        blamed = {"field": set(map(_field_name, diff)), "tool": set(_tools_at_fault(diff, tools))}
+        calls_made = json.loads(row["calls_json"] or "[]")
+        blamed = {"field": set(map(_field_name, diff)), "tool": set(_tools_at_fault(diff, calls_made))}
         for kind, names in blamed.items():
             for name in names:
                 culprit = self._culprits[kind].setdefault(name, Culprit(name))
@@ -219,11 +219,12 @@ def _field_name(difference: Difference) -> str:
     return f"{difference.table} ({'missing' if difference.actual is None else 'extra'} row)"
 
 
-def _tools_at_fault(diff: Iterable[Difference], tools: Sequence[str]) -> Iterator[str]:
-    """The tool that wrote each difference or, where none did, the one that should have."""
+def _tools_at_fault(diff: Iterable[Difference], calls: Sequence[Json]) -> Iterator[str]:
+    """The tool that wrote each difference; or the one that should have, if none did or it later failed to."""
     for difference in diff:
-        if difference.call is not None and difference.call < len(tools):
-            yield tools[difference.call]
+        since = calls[difference.call :] if difference.call is not None else []
+        if since and not any(call["tool"] == difference.expected_tool and call.get("failed") for call in since):
+            yield since[0]["tool"]
         elif difference.expected_tool:
             yield difference.expected_tool
 

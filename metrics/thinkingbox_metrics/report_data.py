@@ -13,6 +13,7 @@ from operator import itemgetter
 
 from thinkingbox_data.runs import Results
 from thinkingbox_data.tasks import Json
+from thinkingbox_data.trials import Difference
 from thinkingbox_metrics import flaky, phrases
 from thinkingbox_metrics.outcomes import TRAITS, Outcomes
 
@@ -62,7 +63,7 @@ def _trial(row: Json, texts: dict[str, int]) -> Json:
     calls = [
         {
             "tool": call["tool"],
-            "arguments": [[name, _literal(value)] for name, value in (call["arguments"] or {}).items()],
+            "arguments": list(_arguments(call["arguments"] or {})),
             "raw": call.get("raw_arguments"),
             "answer": shared(call["answer"]),
             "failed": call.get("failed", False),
@@ -75,19 +76,15 @@ def _trial(row: Json, texts: dict[str, int]) -> Json:
         "rubrics": stored["rubrics"],
         "calls": calls,
         "steps": list(_steps(stored["messages"], len(calls), row["final_message"])),
-        "diff": [
-            {
-                "text": flaky.describe(difference),
-                "call": difference.call,
-                "field": difference.field,
-                "actual": None if difference.field is None and not difference.actual else _literal(difference.actual),
-                "expected": None
-                if difference.field is None and not difference.expected
-                else _literal(difference.expected),
-            }
-            for difference in flaky.read_diff(row)
-        ],
+        "diff": [_difference(difference) for difference in flaky.read_diff(row)],
     }
+
+
+def _difference(difference: Difference) -> Json:
+    sides = {"actual": difference.actual, "expected": difference.expected}
+    # A field can be null, but a row that is not there has nothing to show.
+    shown = {side: _literal(value) for side, value in sides.items() if difference.field or value}
+    return {"text": flaky.describe(difference), "call": difference.call, "field": difference.field} | shown
 
 
 def _steps(messages: list[Json], calls: int, final_message: str) -> Iterator[Json]:
@@ -102,6 +99,15 @@ def _steps(messages: list[Json], calls: int, final_message: str) -> Iterator[Jso
     yield from ({"call": index} for index in range(placed, calls))
     if final_message and not messages:
         yield {"role": "assistant", "text": final_message}
+
+
+def _arguments(arguments: Json) -> Iterator[tuple[str, str]]:
+    """An object is spread out, so that a wrong field within it has a line of its own."""
+    for name, value in arguments.items():
+        if isinstance(value, dict) and value:
+            yield from ((f"{name}.{inner}", _literal(item)) for inner, item in value.items())
+        else:
+            yield name, _literal(value)
 
 
 def _write(effect: Json) -> str:

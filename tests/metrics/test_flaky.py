@@ -59,5 +59,13 @@ def test_fields_and_tools_are_ranked_by_the_trials_that_they_cost():
     assert [(tool["name"], tool["trials"]) for tool in early["tools"]] == [("update", 2)]
 
 
+def test_a_failed_correction_takes_the_blame_from_the_call_before_it():
+    record = wrong_status("a", 0)
+    record.diff[0].expected_tool = "hold_ticket"
+    assert why_data(run_of([record]))["tools"][0]["name"] == "update"
+    record.calls = [*record.calls, {"tool": "hold_ticket", "arguments": {}, "answer": "{}", "failed": True}]
+    assert why_data(run_of([record]))["tools"][0]["name"] == "hold_ticket"
+
+
 def test_a_models_value_cannot_steer_the_terminal():
     assert r"\x1b[2J" in why_text(run_of([wrong_status("a", 0, "\x1b[2J"), trial("a", 1, True)]))

@@ -49,7 +49,7 @@ def test_parquet_even_where_its_name_looks_like_a_pattern(tmp_path):
 def test_optional_columns(read):
     content = (
         "task_ref;trial;passed;domain;signature;Cost (USD);status\n"
-        "a;1;0;shop;Tool Usage;0,25;\na;2;1;;;1,250;ok\na;3;;shop;;;ERROR\na;4;1;shop;;$2;\n"
+        "a;1;0;shop;Tool Usage;2,5E-01;\na;2;1;;;1,250;ok\na;3;;shop;;;ERROR\na;4;1;shop;;$2;\n"
     )
     assert read(content, ["domain", "signature", "cost_usd", "status"]) == [
         ("a", 1, "shop", "tool_usage", 0.25, "graded"),

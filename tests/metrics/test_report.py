@@ -44,7 +44,7 @@ def visit(browser, tmp_path):
 def hostile_run():
     calls = [
         {"tool": "get_ticket", "arguments": {"id": 12345678901234567890}, "answer": HOSTILE, "failed": True},
-        {"tool": "update_ticket", "arguments": {"status": HOSTILE, HOSTILE: 1}, "answer": "{}"},
+        {"tool": "update_ticket", "arguments": {"item": {"status": HOSTILE}, HOSTILE: 1}, "answer": "{}"},
     ]
     messages = [
         {"role": "user", "content": "Where is my parcel?"},
@@ -76,6 +76,7 @@ def test_clicking_through_to_the_call_that_wrote_the_wrong_field(visit):
     expect(page.locator("#call-0")).to_contain_text("12345678901234567890")
     expect(page.locator(".wrong")).to_have_count(1)
     expect(page.locator("#call-1 .wrong .wanted")).to_have_text('"hold"')
+    expect(page.locator("#call-1 dt:has(+ .got)")).to_have_text(["item.status", "actual"])
     expect(page.locator(".ending.current")).to_contain_text("written by call 2")
     assert page.evaluate("window.hacked") is None
     assert page.locator("script:not([type]), img:not(figure img)").count() == 0

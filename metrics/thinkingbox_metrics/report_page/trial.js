@@ -88,7 +88,7 @@ function verdict(cell, trial) {
       call !== null && " ",
       call !== null && element("button", { class: "link", click: jump(call) }, `Go to call ${call + 1}`),
     ]),
-    ...trial.rubrics.map(({ question, passed }) => [
+    ...(trial.diff.length ? [] : trial.rubrics).map(({ question, passed }) => [
       `Rubric (${passed === null ? "not judged" : passed ? "yes" : "no"}): ${question}`,
     ]),
   ];
@@ -116,7 +116,7 @@ function callStep(trial, index, texts) {
   const blamed = trial.diff.filter((difference) => difference.call === index);
   const step = (body) => element("div", { class: "step", id: `call-${index}` }, element("small", {}, `call ${index + 1}`), body);
   const name = element("code", {}, element("b", {}, call.tool));
-  const isWrong = (name, value) => blamed.some(({ field, actual }) => field === name && actual === value);
+  const isWrong = (name, value) => blamed.some(({ field, actual }) => field === name.split(".").pop() && actual === value);
   const fields = element("dl", {}, call.arguments.map(([name, value]) => pair(name, value, isWrong(name, value) ? "got" : "")));
   const reply = element("pre", {}, texts[call.answer]);
   // A call that only read takes one line, so that those that wrote or failed stand out.
