@@ -7,18 +7,17 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from thinkingbox_metrics.report import write_report as write_report
-    from thinkingbox_runners.models.servers import local_server as local_server
-    from thinkingbox_runners.models.settings import ModelSettings as ModelSettings
-
     from thinkingbox_data.domains import register_domain as register_domain
     from thinkingbox_data.errors import InputError as InputError
     from thinkingbox_loaders.runs import Run as Run
     from thinkingbox_loaders.suites import load_tasks as load_tasks
     from thinkingbox_metrics.comparison import compare as compare
     from thinkingbox_metrics.loading import load_metric as load_metric
+    from thinkingbox_metrics.report import write_report as write_report
     from thinkingbox_runners.api import arun as arun
     from thinkingbox_runners.api import run as run
+    from thinkingbox_runners.models.servers import local_server as local_server
+    from thinkingbox_runners.models.settings import ModelSettings as ModelSettings
     from thinkingbox_runners.opening import load_run as load_run
 
 _HOMES = {

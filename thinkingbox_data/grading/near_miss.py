@@ -4,22 +4,25 @@ Generated ids may differ, but rows must point at the same things. So this looks 
 with the expected ones under which every reference still holds.
 """
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
-from typing import Any
 
+from thinkingbox_data.grading.new_ids import NewId, Renaming
 from thinkingbox_data.grading.verdict import graded_rows
-from thinkingbox_data.sandbox.rows import Generated, Row, Stamped, marked
+from thinkingbox_data.sandbox.rows import Generated, Stamped, marked
 from thinkingbox_data.sandbox.sandbox import Sandbox
+from thinkingbox_data.sandbox.store import State
 from thinkingbox_data.tasks import Json
 
 _MAX_STEPS = 20_000  # only many rows that are alike can come near it
+_STAND_IN = re.compile("\0[^\0]*\0")  # what takes the place of a generated id
 
 
 @dataclass(frozen=True, eq=False)
 class _Record:
-    table: type[Row]
+    table: str
     old_key: tuple[str, ...] | None  # None for a row that the start state lacks
     generated: dict[str, str]
     values: Json
@@ -31,36 +34,40 @@ _Pairs = list[tuple[_Record, _Record]]
 def is_near_miss(actual: Sandbox, expected: Sandbox) -> bool:
     """For a trial whose state has failed."""
     names = sorted(actual.written_tables | expected.written_tables)
-    got, wanted = _records(actual, names), _records(expected, names)
+    touched = {(effect.table, _as_text(effect.key.values())) for effect in (*actual.effects, *expected.effects)}
+    got, wanted = _records(actual, names, touched), _records(expected, names, touched)
     if len(got) != len(wanted):
         return False
-    made_up = {value for record in got + wanted for value in record.generated.values()}
-    options = [[(mine, theirs) for mine in got if _alike(mine, theirs, made_up)] for theirs in wanted]
-    if not all(options):
-        return False
-    # A new ticket "6" does not make every "6" a reference to it: there may be a user "6" too.
-    old_ids = {part for rows in actual.start.values() for key in rows for part in key}
-    return any(_references_hold(pairs, made_up, old_ids) for pairs in _pairings(options))
+    mine, theirs = _outlines(got, actual.start), _outlines(wanted, actual.start)
+    options = [[(one, other) for one in got if mine[one] == theirs[other]] for other in wanted]
+    return all(options) and any(_references_hold(pairs, actual.start) for pairs in _pairings(options))
 
 
-def _records(sandbox: Sandbox, names: Sequence[str]) -> list[_Record]:
+def _records(sandbox: Sandbox, names: Sequence[str], touched: set[tuple[str, tuple[str, ...]]]) -> list[_Record]:
     records = []
     for name in names:
         table = sandbox.world.domain.tables[name]
         for key, row in graded_rows(table, sandbox.rows(name)).items():
-            old_key = text_key if (text_key := tuple(map(str, key))) in sandbox.start[name] else None
+            if (name, text_key := _as_text(key)) not in touched:
+                continue
+            old_key = text_key if text_key in sandbox.start[name] else None
             generated = {} if old_key else {c: str(row[c]) for c in marked(table, Generated) if row.get(c) is not None}
             loose = generated.keys() | marked(table, Stamped)
             # When a tool stamped a column is let off; whether it did is not.
             values = {column: value is None if column in loose else value for column, value in row.items()}
-            records.append(_Record(table, old_key, generated, values))
+            records.append(_Record(name, old_key, generated, values))
     return records
 
 
-def _alike(mine: _Record, theirs: _Record, made_up: set[str]) -> bool:
-    return (mine.table, mine.old_key) == (theirs.table, theirs.old_key) and all(
-        one == other or {str(one), str(other)} <= made_up for one, other in _value_pairs(mine, theirs)
-    )
+def _as_text(key: Iterable[object]) -> tuple[str, ...]:
+    return tuple(map(str, key))
+
+
+def _outlines(records: list[_Record], start: State) -> dict[_Record, object]:
+    """Each row as it is when a reference tells only which table it points into."""
+    blurred = {(record.table, new): f"\0{record.table}\0" for record in records for new in record.generated.values()}
+    renaming = Renaming(start, blurred)
+    return {record: (record.table, record.old_key, _renamed(record, renaming)) for record in records}
 
 
 def _pairings(options: list[_Pairs]) -> Iterator[_Pairs]:
@@ -80,16 +87,27 @@ def _pairings(options: list[_Pairs]) -> Iterator[_Pairs]:
         yield from extend(settled, open_choices)
 
 
-def _references_hold(pairs: _Pairs, made_up: set[str], old_ids: set[str]) -> bool:
-    renamed = {
-        (mine.generated[column], theirs.generated[column]) for mine, theirs in pairs for column in mine.generated
-    }
-    return all(
-        (str(one), str(other)) in renamed or (one == other and (str(one) not in made_up or str(one) in old_ids))
-        for mine, theirs in pairs
-        for one, other in _value_pairs(mine, theirs)
-    )
+def _references_hold(pairs: _Pairs, start: State) -> bool:
+    """Gives both rows of a pair one name, after which the rows must be equal."""
+    names: tuple[dict[NewId, str], dict[NewId, str]] = ({}, {})
+    for number, pair in enumerate(pairs):
+        for side, record in zip(names, pair, strict=True):
+            # `id` wins: it is what a reference means, should another generated column have the same value.
+            for column, new in record.generated.items():
+                if column == "id" or (record.table, new) not in side:
+                    side[record.table, new] = f"\0{number}\0"
+    mine, theirs = (Renaming(start, side) for side in names)
+    return all(_renamed(one, mine) == _renamed(other, theirs) for one, other in pairs)
 
 
-def _value_pairs(mine: _Record, theirs: _Record) -> Iterator[tuple[Any, Any]]:
-    return zip(mine.values.values(), theirs.values.values(), strict=True)
+def _renamed(record: _Record, renaming: Renaming) -> Json:
+    return {column: _in_order(value) for column, value in renaming.applied(record.values).items()}
+
+
+def _in_order(value: object) -> object:
+    """Renaming can change the order of a list, also of one kept as text, such as "REQ-1,REQ-2"."""
+    if isinstance(value, list) and all(isinstance(item, str | int | float) for item in value):
+        return sorted(value, key=lambda item: (isinstance(item, str), item))
+    if isinstance(value, str) and "\0" in value and not (between := _STAND_IN.sub("", value)).strip(",; "):
+        return sorted(_STAND_IN.findall(value)), between
+    return value

@@ -1,0 +1,54 @@
+"""`tbx export`."""
+
+import argparse
+import gzip
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("run", metavar="RUN", help="a run's folder, or a run on the Hub")
+    add("--format", required=True, choices=["tb"], help="tb: JSON lines for the reference harness's `tb agg`")
+    add("--out", metavar="FILE", help="default: stdout. A name that ends in .gz is compressed")
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    from thinkingbox_data.errors import InputError
+    from thinkingbox_runners.opening import load_run
+    from thinkingbox_runners.progress import say
+    from thinkingbox_runners.reference.writer import reference_lines
+    from thinkingbox_runners.reference_runs import is_reference_output
+
+    run = load_run(arguments.run)
+    scores = run.scores
+    if arguments.out in (None, "-"):
+        sys.stdout.writelines(reference_lines(run))
+    else:
+        out = Path(arguments.out).expanduser()
+        if out.exists() and (out.samefile(run.folder) or (out.stat().st_size and not is_reference_output(out))):
+            raise InputError(f"{out} exists and is not an earlier export, so it was left alone. Name another file.")
+        if run.folder.resolve() / "journal.jsonl" == out.resolve():
+            raise InputError(f"{out} is the name of the run's own journal. Name another file.")
+        _write(out, reference_lines(run))
+        say(f"Wrote {scores['played']:,} trials to {out}")
+    if scores["saved"]:
+        say("This run stopped early. `tb agg` does not allow for that, so its rates will be biased: use tbx score.")
+    if scores["unplayed"]:
+        say(f"The run is incomplete: {scores['unplayed']:,} trials are unplayed.")
+    return 0
+
+
+def _write(path: Path, lines: Iterable[str]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.exists() and not path.is_file():  # such as /dev/stdout, which must not be replaced
+        with open(path, "w", encoding="ascii") as stream:
+            stream.writelines(lines)
+        return
+    with TemporaryDirectory(dir=path.parent, prefix=".partial-") as scratch:
+        partial = Path(scratch, path.name)
+        with gzip.open(partial, "wb") if path.suffix == ".gz" else open(partial, "wb") as file:
+            file.writelines(line.encode() for line in lines)
+        partial.replace(path)

@@ -1,0 +1,65 @@
+"""`tbx regrade`."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from thinkingbox_runners.cli.model_flags import add_model_arguments, model_options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("run", metavar="RUN", help="a run's folder, or a run on the Hub; its own judge is the default")
+    add("--out", metavar="DIR", help="regrade a copy in this folder, and leave the run as it is")
+    add("--concurrency", type=int, default=16, metavar="N", help="trials being judged at once (default: 16)")
+    add_model_arguments(parser, roles=["judge"])
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    from thinkingbox_data.errors import InputError, printable
+    from thinkingbox_loaders.runs import Run
+    from thinkingbox_metrics.phrases import counted
+    from thinkingbox_metrics.summary import summary_text
+    from thinkingbox_runners.blocking import run_blocking
+    from thinkingbox_runners.judge_choice import choose_judge
+    from thinkingbox_runners.opening import load_run
+    from thinkingbox_runners.options import MAX_CONCURRENCY
+    from thinkingbox_runners.progress import say
+    from thinkingbox_runners.regrade import in_hub_cache, regrade, require_regradable
+
+    if not 1 <= arguments.concurrency <= MAX_CONCURRENCY:
+        raise InputError(f"--concurrency must be from 1 to {MAX_CONCURRENCY}, not {arguments.concurrency}.")
+    run, out = load_run(arguments.run), Path(arguments.out).expanduser() if arguments.out else None
+    require_regradable(run, out)
+    given = model_options(arguments)
+    trusted = not in_hub_cache(run.folder)
+    judge = choose_judge(run.info, given["judge_model"], given["base_url"], given["config"], trusted=trusted)
+    say(f"Judge: {judge.model}" + (f" at {judge.public()['base_url']}" if judge.base_url else ""))
+    try:
+        result = run_blocking(regrade(run, judge, out, arguments.concurrency))
+    except KeyboardInterrupt:
+        print("Interrupted. Old and new answers are safe, and the same command goes on.", file=sys.stderr)
+        raise
+
+    for error in result.errors[:3]:
+        say(error)
+    if result.errors and not result.applied:
+        print(
+            f"The judge failed on {counted(len(result.errors), 'trial')}, so the run is unchanged. "
+            f"Its answers for {result.judged:,} others are kept, and the same command goes on from there."
+        )
+        return 1
+    regraded = Run(result.folder)
+    scores = regraded.scores
+    print(f"{summary_text(regraded, scores=scores)}\n")
+    if result.applied:
+        print(printable(
+            f"Regraded {counted(result.judged, 'trial')} with {judge.model}: {result.now_pass:,} now pass, "
+            f"{result.now_fail:,} now fail, {counted(result.mended, 'grading error')} mended."
+        ))  # fmt: skip
+    else:
+        print("There is nothing to regrade: no trial with rubrics has a state that passed.")
+    if result.errors:
+        print(f"The judge failed on {counted(len(result.errors), 'trial')}. What it did not answer is left as it was.")
+    print(printable(f"Saved in {result.folder}"))
+    return 0 if scores["complete"] and not result.errors else 1
