@@ -1,0 +1,99 @@
+import argparse
+import math
+import os
+from pathlib import Path
+
+from thinkingbox_runners.cli.model_flags import add_model_arguments, model_options
+
+_PORT = 8000
+_IDLE_TIMEOUT = 600
+_MAX_EPISODES = 256
+
+_NEEDS = {
+    "host": ("http", "openenv"),
+    "port": ("http", "openenv"),
+    "token": ("http", "openenv"),
+    "idle_timeout": ("http", "openenv"),
+    "keep_open": ("http",),
+    "max_episodes": ("openenv",),
+    "no_preflight": ("openenv",),
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("task_ref", nargs="?", metavar="TASK_REF", help="whole, or the part after the colon; optional with --openenv")
+    add("--dataset", default="starter", metavar="D", help="starter (the default), thinkingbox-bench, or a folder")
+    add("--out", type=Path, metavar="PATH", help="a run's folder, to add the trial to; or a .json file for one trial")
+    add("--max-steps", type=int, metavar="N", help="calls and messages in an episode (default: 100)")
+    add("--search", choices=["bm25", "e5"], help="how policy search ranks (default: bm25)")
+    add("--search-model", metavar="NAME", help="the embedding model of --search e5")
+
+    group = parser.add_argument_group("network", "Without --http or --openenv, one trial is served as MCP over stdio.")
+    mode = group.add_mutually_exclusive_group()
+    mode.add_argument("--http", action="store_true", help="serve one trial as MCP over streamable HTTP")
+    mode.add_argument("--openenv", action="store_true", help="serve many episodes to OpenEnv clients")
+    add = group.add_argument
+    add("--host", help="default: 127.0.0.1; an address that is not loopback needs a token")
+    add("--port", type=int, metavar="N", help=f"default: {_PORT}; 0 takes any free port")
+    add("--token", help="the bearer token that clients must send (default: $TBX_SERVE_TOKEN, which is safer)")
+    add(
+        "--idle-timeout",
+        type=float,
+        metavar="SECONDS",
+        help=f"ends a silent episode (default: {_IDLE_TIMEOUT})",
+    )
+    add("--keep-open", action="store_const", const=True, help="with --http: go on when an MCP session ends")
+    add("--max-episodes", type=int, metavar="N", help=f"with --openenv: open at once (default: {_MAX_EPISODES})")
+    add("--no-preflight", action="store_const", const=True, help="with --openenv: skip the probe of each model")
+
+    add_model_arguments(parser, roles=("user", "judge"))
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    import asyncio
+
+    from thinkingbox_data.errors import InputError
+    from thinkingbox_runners.models.settings import resolve_roles
+    from thinkingbox_runners.options import RunOptions
+    from thinkingbox_runners.outside.ledger import is_json_file
+    from thinkingbox_runners.outside.listener import TOKEN_VARIABLE, Address
+    from thinkingbox_runners.outside.serving import Offer, serve_mcp, serve_openenv
+
+    _check(arguments)
+    rules = RunOptions.checked(**{name: getattr(arguments, name) for name in ("max_steps", "search", "search_model")})
+    out = arguments.out and arguments.out.expanduser()
+    idle_timeout = arguments.idle_timeout or _IDLE_TIMEOUT
+    offer = Offer(arguments.dataset, arguments.task_ref, rules.rules(), out, idle_timeout)
+    models = model_options(arguments)
+    if not arguments.openenv and any(models.values()):
+        raise InputError("A user or a judge needs --openenv. Over MCP, the server never hears what the agent says.")
+    if not arguments.http and not arguments.openenv:
+        return asyncio.run(serve_mcp(offer, None, keep_open=False))
+
+    address = Address(
+        "127.0.0.1" if arguments.host is None else arguments.host,
+        _PORT if arguments.port is None else arguments.port,
+        arguments.token or os.environ.get(TOKEN_VARIABLE, "").strip(),
+    )
+    if arguments.http:
+        return asyncio.run(serve_mcp(offer, address, bool(arguments.keep_open)))
+    if out and is_json_file(out):
+        raise InputError("A .json file holds one trial. With --openenv, give --out a folder.")
+    roles, max_episodes = resolve_roles(**models, own_agent=True), arguments.max_episodes or _MAX_EPISODES
+    return asyncio.run(serve_openenv(offer, address, roles, max_episodes, probe=not arguments.no_preflight))
+
+
+def _check(arguments: argparse.Namespace) -> None:
+    from thinkingbox_data.errors import InputError
+
+    if arguments.task_ref is None and not arguments.openenv:
+        raise InputError("Name the task to serve, as in `tbx serve TASK_REF`, or serve them all with --openenv.")
+    if arguments.token is not None and not arguments.token:
+        raise InputError("--token is empty.")
+    for name, modes in _NEEDS.items():
+        value, flag = getattr(arguments, name), f"--{name.replace('_', '-')}"
+        if value is not None and not any(getattr(arguments, mode) for mode in modes):
+            raise InputError(f"{flag} needs {' or '.join(f'--{mode}' for mode in modes)}.")
+        if value is not None and name in ("idle_timeout", "max_episodes") and not 0 < value < math.inf:
+            raise InputError(f"{flag} must be a number above 0, not {value}.")

@@ -1,0 +1,141 @@
+"""Listens for HTTP: on loopback for local programs alone, and elsewhere only with a token."""
+
+import asyncio
+import ipaddress
+import os
+import secrets
+import socket
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+import uvicorn
+from starlette.datastructures import Headers
+from starlette.responses import PlainTextResponse, Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.websockets import WebSocket
+
+from thinkingbox_data.errors import InputError, quoted
+
+MAX_MESSAGE_BYTES = 4 * 1024 * 1024
+TOKEN_VARIABLE = "TBX_SERVE_TOKEN"
+HEALTH_PATH = "/health"  # says nothing, so it needs no token
+
+_BACKLOG = 4096
+_SHUTDOWN_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class Address:
+    host: str = "127.0.0.1"
+    port: int = 0
+    token: str | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.port <= 65535:
+            raise InputError(f"--port must be from 0 to 65535, not {self.port}.")
+        if self.token and not all("!" <= character <= "~" for character in self.token):
+            raise InputError("The token must be printable ASCII without spaces, so that it fits in a header.")
+        if not self.token and not _is_loopback(self.host):
+            raise InputError(
+                f"{quoted(self.host)} is not a loopback address, so it needs a token. Set {TOKEN_VARIABLE} or --token."
+            )
+
+
+class Listener:
+    """The port is taken at once, so clients can be given `url` before `serving` starts."""
+
+    def __init__(self, address: Address) -> None:
+        self._address = address
+        family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+        try:
+            self._socket = socket.create_server((address.host, address.port), family=family, backlog=_BACKLOG)
+        except OSError as error:
+            reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error
+            raise InputError(
+                f"Cannot listen on {address.host}, port {address.port}: {reason}. --port 0 takes any free port."
+            ) from None
+        # Connections inherit it. Without it, each answer waits 40 ms between its headers and its body.
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        host = f"[{address.host}]" if family == socket.AF_INET6 else address.host
+        self.url = f"http://{host}:{self._socket.getsockname()[1]}"
+
+    def close(self) -> None:
+        self._socket.close()
+
+    @asynccontextmanager
+    async def serving(self, app: ASGIApp) -> AsyncIterator[None]:
+        config = uvicorn.Config(
+            _Guard(app, self._address),
+            interface="asgi3",
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            backlog=_BACKLOG,
+            ws_max_size=MAX_MESSAGE_BYTES,
+            ws_per_message_deflate=False,
+            timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+        )
+        server = _GuestServer(config)
+        running = asyncio.create_task(server.serve([self._socket]))
+        try:
+            yield
+        finally:
+            server.should_exit = True
+            await running
+
+
+class _GuestServer(uvicorn.Server):
+    """It runs in someone else's event loop: it takes no signals, and closes its connections even when cancelled."""
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield
+
+    async def main_loop(self) -> None:
+        with suppress(asyncio.CancelledError):
+            await super().main_loop()
+
+
+@dataclass(frozen=True)
+class _Guard:
+    app: ASGIApp
+    address: Address
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        refusal = self._refusal(Headers(scope=scope), scope["path"])
+        if refusal is None:
+            await self.app(scope, receive, send)
+        elif scope["type"] == "websocket":
+            await WebSocket(scope, receive, send).close()  # before the handshake, this is an HTTP 403
+        else:
+            await refusal(scope, receive, send)
+
+    def _refusal(self, headers: Headers, path: str) -> Response | None:
+        # A web page can reach loopback too, but cannot hide which site it is from.
+        if _is_loopback(self.address.host):
+            if not _names_loopback(f"//{headers.get('host', '')}"):
+                return PlainTextResponse("The Host header must name this machine.", 421)
+            if not all(map(_names_loopback, headers.getlist("origin"))):
+                return PlainTextResponse("Pages of other sites may not call this server.", 403)
+        if self.address.token and path != HEALTH_PATH:
+            scheme, _, token = headers.get("authorization", "").partition(" ")
+            if scheme.lower() != "bearer" or not secrets.compare_digest(token.encode(), self.address.token.encode()):
+                return PlainTextResponse("Send Authorization: Bearer TOKEN.", 401, {"WWW-Authenticate": "Bearer"})
+        return None
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def _names_loopback(url: str) -> bool:
+    try:
+        return _is_loopback(urlsplit(url).hostname or "")
+    except ValueError:
+        return False
