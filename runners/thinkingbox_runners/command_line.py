@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from thinkingbox_data.runs import RunInfo
 from thinkingbox_data.tasks import Json
-from thinkingbox_runners.cli.model_flags import _FLAGS
+from thinkingbox_runners.cli.model_flags import SETTING_FLAGS
 from thinkingbox_runners.rules import Rules
 
 
@@ -29,7 +29,7 @@ def command_line(info: RunInfo, rules: Rules, tasks_were_edited: bool) -> str:
 
 def _model_words(prefix: str, settings: Json) -> Iterator[str]:
     yield from ("--agent" if settings.get("own_agent") else f"{prefix}model", settings["model"])
-    fields = {"base-url": "base_url"} | {flag: spec.field for flag, spec in _FLAGS.items()}
+    fields = {"base-url": "base_url"} | {flag: spec.field for flag, spec in SETTING_FLAGS.items()}
     for flag, field in fields.items():
         if (value := settings.get(field)) is not None:
             yield f"{prefix}{flag}={_spelled(field, value)}"

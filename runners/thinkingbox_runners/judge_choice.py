@@ -7,9 +7,10 @@ from thinkingbox_data.runs import RunInfo
 from thinkingbox_data.tasks import Json
 from thinkingbox_data.trials import Role
 from thinkingbox_runners.command_line import command_line
-from thinkingbox_runners.models.config import read_config
+from thinkingbox_runners.models.config import Config, read_config
 from thinkingbox_runners.models.redaction import HIDDEN
-from thinkingbox_runners.models.settings import Config, ModelSettings, overlay, resolve_roles
+from thinkingbox_runners.models.roles import overlay, resolve_roles
+from thinkingbox_runners.models.settings import ModelSettings
 from thinkingbox_runners.protocol import departures
 from thinkingbox_runners.rules import Rules
 from thinkingbox_runners.task_origin import EDITED

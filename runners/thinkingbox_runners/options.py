@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
 
 from thinkingbox_data.errors import InputError, explain, unknown
-from thinkingbox_runners.models.settings import ModelSettings, resolve_roles
+from thinkingbox_runners.models.roles import resolve_roles
+from thinkingbox_runners.models.settings import ModelSettings
 from thinkingbox_runners.player import Cast, KeepDb
 from thinkingbox_runners.protocol import PAPER_TRIALS
 from thinkingbox_runners.rules import DEFAULT_MAX_STEPS, Fault, Rules, Share

@@ -14,7 +14,7 @@ from thinkingbox_runners.agent import play_model
 from thinkingbox_runners.harness import Harness, OpenTrial, Stage
 from thinkingbox_runners.models.base import EndpointError, FatalEndpointError
 from thinkingbox_runners.models.connect import Models, open_models
-from thinkingbox_runners.models.settings import Roles
+from thinkingbox_runners.models.roles import Roles
 from thinkingbox_runners.remedies import ApprovalFunction
 from thinkingbox_runners.scripted import play_script
 

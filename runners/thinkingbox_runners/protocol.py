@@ -3,7 +3,7 @@
 from thinkingbox_data.runs import RunInfo
 from thinkingbox_data.trials import ROLES
 from thinkingbox_loaders.release.pins import OFFICIAL_DIGEST
-from thinkingbox_runners.models.settings import PAPER_SAMPLING
+from thinkingbox_runners.models.roles import PAPER_SAMPLING
 from thinkingbox_runners.rules import Rules
 
 PAPER_TRIALS = 20

@@ -25,7 +25,8 @@ from thinkingbox_runners.judge_choice import is_same_judge, with_judge
 from thinkingbox_runners.meter import Meter
 from thinkingbox_runners.models.base import Model
 from thinkingbox_runners.models.connect import open_models
-from thinkingbox_runners.models.settings import ModelSettings, Roles
+from thinkingbox_runners.models.roles import Roles
+from thinkingbox_runners.models.settings import ModelSettings
 from thinkingbox_runners.progress import say
 from thinkingbox_runners.rules import Rules
 

@@ -2,7 +2,8 @@ import pytest
 
 from support.talk import talk
 from thinkingbox_data.errors import InputError
-from thinkingbox_runners.models.settings import ModelSettings, resolve_roles
+from thinkingbox_runners.models.roles import resolve_roles
+from thinkingbox_runners.models.settings import ModelSettings
 
 OURS = """\
 agent:

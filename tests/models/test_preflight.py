@@ -9,7 +9,7 @@ from support.talk import TOOLS, WIRES
 from thinkingbox_runners.models.base import FatalEndpointError
 from thinkingbox_runners.models.connect import open_models
 from thinkingbox_runners.models.preflight import preflight
-from thinkingbox_runners.models.settings import resolve_roles
+from thinkingbox_runners.models.roles import resolve_roles
 
 CALL = Says(None, [("get_order", {"id": "1"})])
 

@@ -16,7 +16,8 @@ from thinkingbox_data.trials import Message
 from thinkingbox_runners.models.base import FatalEndpointError, Request
 from thinkingbox_runners.models.clients import locate
 from thinkingbox_runners.models.connect import open_models
-from thinkingbox_runners.models.settings import ModelSettings, resolve_roles
+from thinkingbox_runners.models.roles import resolve_roles
+from thinkingbox_runners.models.settings import ModelSettings
 from thinkingbox_runners.models.wire import tool_schema
 
 CONTENT = {"model", "messages", "input", "tools", "system", "instructions"}

@@ -19,8 +19,9 @@ from thinkingbox_data.errors import InputError
 from thinkingbox_runners.models import server_commands, servers
 from thinkingbox_runners.models.base import FatalEndpointError
 from thinkingbox_runners.models.connect import open_models
+from thinkingbox_runners.models.roles import resolve_roles
 from thinkingbox_runners.models.server_commands import option, plan_launch
-from thinkingbox_runners.models.settings import ModelSettings, resolve_roles
+from thinkingbox_runners.models.settings import ModelSettings
 
 QWEN = {"model_type": "qwen3_5", "text_config": {"max_position_embeddings": 262144, "num_attention_heads": 16}}
 COMMIT = "c0ffee" * 6 + "0123"

@@ -7,8 +7,9 @@ import sys
 import pytest
 
 from thinkingbox_data.errors import InputError
-from thinkingbox_runners.cli.model_flags import add_model_arguments, model_options, model_words
-from thinkingbox_runners.models.settings import ModelSettings, resolve_roles
+from thinkingbox_runners.cli.model_flags import add_model_arguments, model_options
+from thinkingbox_runners.models.roles import resolve_roles
+from thinkingbox_runners.models.settings import ModelSettings
 
 URL = "http://localhost:8000/v1"
 
@@ -112,7 +113,7 @@ def test_bad_settings_name_the_cause_and_no_secret(make, message):
 )
 def test_no_secret_is_public_but_all_survive_pickling(fields):
     settings = ModelSettings("vllm/a", **fields)
-    shown = [settings.public(), settings.identity(), repr(settings), model_words(resolve_roles(settings))]
+    shown = [settings.public(), settings.identity(), repr(settings)]
     assert "hush" not in json.dumps(shown)
     assert pickle.loads(pickle.dumps(settings)) == settings
 
@@ -133,7 +134,7 @@ def test_identity_is_what_can_change_an_answer():
     assert all(identity(**fields) != identity() for fields in others)
 
 
-def test_each_role_has_its_own_flags_and_they_can_be_written_out_again():
+def test_each_role_has_its_own_flags():
     roles = from_flags(
         *(
             "--model",
@@ -151,7 +152,6 @@ def test_each_role_has_its_own_flags_and_they_can_be_written_out_again():
     assert roles.agent == ModelSettings("vllm/a", temperature=0.7, **shared)
     assert roles.user == ModelSettings("vllm/a", max_tokens=200, **shared)
     assert roles.judge == ModelSettings("openai/j", base_url=URL, extra_body={"top_k": 1})
-    assert from_flags(*model_words(roles)) == roles
 
 
 def test_commands_without_an_agent():

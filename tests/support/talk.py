@@ -7,7 +7,8 @@ from thinkingbox_data.tasks import ToolSpec
 from thinkingbox_data.trials import Message
 from thinkingbox_runners.models.base import Request
 from thinkingbox_runners.models.connect import open_models
-from thinkingbox_runners.models.settings import ModelSettings, Roles
+from thinkingbox_runners.models.roles import Roles
+from thinkingbox_runners.models.settings import ModelSettings
 
 WIRES = ("openai", "responses", "anthropic")
 TOOLS = [

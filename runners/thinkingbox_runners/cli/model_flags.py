@@ -1,13 +1,8 @@
 """The flags that choose models, shared by the commands that talk to one."""
 
 import argparse
-import json
-import shlex
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-if TYPE_CHECKING:
-    from thinkingbox_runners.models.settings import Roles
+from typing import Any, NamedTuple
 
 
 class _Flag(NamedTuple):
@@ -17,7 +12,7 @@ class _Flag(NamedTuple):
     repeats: bool = False
 
 
-_FLAGS = {
+SETTING_FLAGS = {
     "api-key-env": _Flag("api_key_env", "VARIABLE", "the environment variable that holds the key"),
     "temperature": _Flag("temperature", "T", "default: the endpoint's"),
     "max-tokens": _Flag("max_tokens", "N", "the output limit of one reply, reasoning included"),
@@ -35,7 +30,6 @@ _FLAGS = {
     "vllm-args": _Flag("server_args", "ARGS", 'more arguments for the local server: --vllm-args="--dtype half"'),
 }
 _OPTIONS = {"agent": "model", "user": "user_model", "judge": "judge_model"}
-_PRICES = ("input", "output", "cached", "cache_write")
 _MODEL_HELP = {
     "agent": "PROVIDER/NAME: openai/, responses/, anthropic/, azure/, openrouter/, hf/, vllm/, transformers/, "
     "or scripted/ with oracle, noop or sloppy (the default)",
@@ -58,7 +52,7 @@ def add_model_arguments(parser: argparse.ArgumentParser, roles: Sequence[str] = 
     for role, prefix in prefixes.items():
         if role != "agent":
             group.add_argument(f"--{prefix}base-url", dest=f"{role}.base_url", metavar="URL", help=argparse.SUPPRESS)
-        for name, flag in _FLAGS.items():
+        for name, flag in SETTING_FLAGS.items():
             group.add_argument(
                 f"--{prefix}{name}",
                 dest=f"{role}.{flag.field}",
@@ -80,7 +74,8 @@ def model_options(args: argparse.Namespace) -> dict[str, Any]:
         return options
 
     from thinkingbox_data.errors import InputError
-    from thinkingbox_runners.models.settings import ModelSettings, resolve_roles
+    from thinkingbox_runners.models.roles import resolve_roles
+    from thinkingbox_runners.models.settings import ModelSettings
 
     own_agent = not hasattr(args, "model") or getattr(args, "agent", None) is not None
     roles = resolve_roles(**options, own_agent=own_agent)
@@ -91,34 +86,6 @@ def model_options(args: argparse.Namespace) -> dict[str, Any]:
             raise InputError(f"There are settings for the {role} ({', '.join(fields)}) but no --{prefix}model.")
         options[_OPTIONS[role]] = ModelSettings(named.model, **fields)
     return options
-
-
-def model_words(roles: "Roles") -> list[str]:
-    """The flags that choose these models again, without secrets."""
-    from thinkingbox_runners.models.settings import resolve_roles
-
-    default = resolve_roles(roles.agent).user
-    inherited = default.public() if default else {}
-    flags = {"model": "model", "base_url": "base-url"} | {flag.field: name for name, flag in _FLAGS.items()}
-    words = []
-    for role, settings in roles.items():
-        fields = settings.public()
-        if role != "agent" and default and (settings.model, settings.base_url) == (default.model, default.base_url):
-            fields = {field: value for field, value in fields.items() if value != inherited.get(field)}
-        for field, name in flags.items():
-            if field in fields:
-                flag, value = f"--{_prefix(role)}{name}", _as_typed(field, fields[field])
-                words += [f"{flag}={value}"] if value.startswith("-") else [flag, value]
-    return words
-
-
-def _as_typed(field: str, value: Any) -> str:
-    if field == "price":
-        last = max(index for index, name in enumerate(_PRICES) if name in value)
-        return ",".join(str(value.get(name, value["input"])) for name in _PRICES[: last + 1])
-    if isinstance(value, list):
-        return shlex.join(value) if field == "server_args" else ",".join(value)
-    return json.dumps(value) if isinstance(value, dict) else str(value)
 
 
 def _prefix(role: str) -> str:

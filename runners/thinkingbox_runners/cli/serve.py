@@ -54,7 +54,7 @@ def execute(arguments: argparse.Namespace) -> int:
     import asyncio
 
     from thinkingbox_data.errors import InputError
-    from thinkingbox_runners.models.settings import resolve_roles
+    from thinkingbox_runners.models.roles import resolve_roles
     from thinkingbox_runners.options import RunOptions
     from thinkingbox_runners.outside.ledger import is_json_file
     from thinkingbox_runners.outside.listener import TOKEN_VARIABLE, Address

@@ -7,7 +7,8 @@ import os
 
 from thinkingbox_runners.cluster.replica import needs_server
 from thinkingbox_runners.models.providers import PROVIDERS, key_variables
-from thinkingbox_runners.models.settings import ModelSettings, Roles
+from thinkingbox_runners.models.roles import Roles
+from thinkingbox_runners.models.settings import ModelSettings
 
 Environment = dict[str, str | None]  # None: not set
 

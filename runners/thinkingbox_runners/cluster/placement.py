@@ -9,8 +9,9 @@ from thinkingbox_data.errors import InputError, quoted
 from thinkingbox_data.tasks import Json
 from thinkingbox_runners.cluster.replica import needs_server
 from thinkingbox_runners.models.providers import PROVIDERS, is_loopback
+from thinkingbox_runners.models.roles import Roles
 from thinkingbox_runners.models.server_commands import option
-from thinkingbox_runners.models.settings import ModelSettings, Roles
+from thinkingbox_runners.models.settings import ModelSettings
 
 TRIALS_FOR_A_WORKER = 4  # fewer would not repay a process
 MAX_IMBALANCE = 1.25

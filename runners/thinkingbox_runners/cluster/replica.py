@@ -7,8 +7,9 @@ from pathlib import Path
 
 from thinkingbox_runners.models.base import FatalEndpointError
 from thinkingbox_runners.models.providers import LOCAL_PROVIDERS
+from thinkingbox_runners.models.roles import Roles
 from thinkingbox_runners.models.servers import Server
-from thinkingbox_runners.models.settings import ModelSettings, Roles
+from thinkingbox_runners.models.settings import ModelSettings
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,11 @@ from thinkingbox_data.tasks import Json
 from thinkingbox_data.trials import ROLES, Role
 from thinkingbox_loaders.yaml_values import read_yaml
 from thinkingbox_runners.models.providers import owner_of
-from thinkingbox_runners.models.settings import Config, ModelSettings, checked_url
+from thinkingbox_runners.models.settings import ModelSettings, checked_url
 
 MAX_CONFIG_BYTES = 1_000_000
+
+Config = str | Path | Mapping[str, Any]  # a YAML file, or what one holds
 
 _REFERENCE_SECTIONS = {"orchestrator", "agent_model", "user_model", "judge_model", "mcp_proxy"}
 _REFERENCE_TYPES = {"aoai": "openai", "aoai_responses": "responses", "anthropic": "anthropic"}

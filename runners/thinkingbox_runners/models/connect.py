@@ -9,8 +9,9 @@ from thinkingbox_data.tasks import Json
 from thinkingbox_data.trials import Role
 from thinkingbox_runners.models.base import Model
 from thinkingbox_runners.models.providers import LOCAL_PROVIDERS
+from thinkingbox_runners.models.roles import Roles
 from thinkingbox_runners.models.servers import Server, running_server, say_on_stderr
-from thinkingbox_runners.models.settings import ModelSettings, Roles
+from thinkingbox_runners.models.settings import ModelSettings
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from thinkingbox_data.tasks import ToolSpec
 from thinkingbox_data.trials import Message, Role
 from thinkingbox_runners.models.base import EndpointError, FatalEndpointError, Model, Reply, Request
 from thinkingbox_runners.models.connect import Models
-from thinkingbox_runners.models.settings import Roles
+from thinkingbox_runners.models.roles import Roles
 
 CONVERSATION_TOKENS = 8192  # room for a usual trial, beyond the system prompt and the tools
 

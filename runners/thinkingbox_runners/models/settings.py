@@ -1,10 +1,8 @@
-"""Which model plays each role, and how it is reached."""
+"""One model's settings: how it is reached, sampled and priced."""
 
 import json
 import re
 import shlex
-from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
@@ -13,18 +11,12 @@ from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, f
 
 from thinkingbox_data.errors import InputError, quoted, unknown
 from thinkingbox_data.tasks import Json
-from thinkingbox_data.trials import ROLES, Role
 from thinkingbox_runners.models import redaction
 from thinkingbox_runners.models.providers import LOCAL_PROVIDERS, PROVIDERS, SCRIPTS, is_loopback
 
-DEFAULT_AGENT = "scripted/sloppy"
-PAPER_SAMPLING: dict[Role, Json] = {
-    "agent": {"temperature": 1.0, "reasoning_effort": "medium", "max_tokens": 4096},
-    "user": {"temperature": 0.3},
-    "judge": {"temperature": 0.0},
-}
+CREDENTIAL_FIELDS = ("api_key", "api_key_env", "headers", "azure_credential", "client_certificate")
+SERVER_FIELDS = ("revision", "tool_call_parser", "reasoning_parser", "server_args", "startup_timeout", "server")
 
-Config = str | Path | Mapping[str, Any]  # a YAML file, or what one holds
 _Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
@@ -222,7 +214,7 @@ class ModelSettings(BaseModel):
     def _fits_the_provider(self) -> "ModelSettings":
         if self.pin_provider and self.provider not in ("openrouter", "hf"):
             raise InputError(f"pin_provider (--pin-provider) is for openrouter/ and hf/ models, not {self.model}.")
-        for_server = [name for name in _SERVER if getattr(self, name) and name != "startup_timeout"]
+        for_server = [name for name in SERVER_FIELDS if getattr(self, name) and name != "startup_timeout"]
         if for_server and (self.provider not in LOCAL_PROVIDERS or self.base_url):
             flag = "--vllm-args" if for_server[0] == "server_args" else f"--{for_server[0].replace('_', '-')}"
             raise InputError(
@@ -234,15 +226,11 @@ class ModelSettings(BaseModel):
 
 _OUR_PARAMETERS = {"messages", "input", "tools", "system", "instructions", "stream"}
 _PRIVATE = {"api_key", "headers", "azure_credential", "ca_file", "client_certificate", "server"}
-_CREDENTIALS = ("api_key", "api_key_env", "headers", "azure_credential", "client_certificate")
-_ENDPOINT = ("base_url", "api_version", "ca_file", *_CREDENTIALS)
-_SERVER = ("revision", "tool_call_parser", "reasoning_parser", "server_args", "startup_timeout", "server")
-_OF_THE_MODEL = ("drop_params", "pin_provider", "price", *_SERVER)
 _IDENTITY = (
     *("model", "base_url", "temperature", "max_tokens", "reasoning_effort", "seed", "extra_body", "drop_params"),
     *("pin_provider", "revision", "tool_call_parser", "reasoning_parser", "server_args"),
 )
-_MAY_HOLD_SECRETS = ("base_url", "extra_body", "server_args", *_CREDENTIALS)
+_MAY_HOLD_SECRETS = ("base_url", "extra_body", "server_args", *CREDENTIAL_FIELDS)
 # What one changes after running out of memory, or on another machine.
 _CAPACITY_FLAG = re.compile(
     r"--(gpu-memory-utilization|max-num-seqs|max-num-batched-tokens|(tensor|pipeline|data)-parallel-size|enforce-eager"
@@ -284,107 +272,3 @@ def _explain(error: ValidationError) -> str:
         got = f" (got {quoted(problem['input'])})" if shown else ""
         problems.append(f"{place}: {problem['msg'].removeprefix('Value error, ')}{got}.")
     return " ".join(problems)
-
-
-@dataclass(frozen=True)
-class Roles:
-    agent: ModelSettings | None = None
-    user: ModelSettings | None = None
-    judge: ModelSettings | None = None
-
-    def items(self) -> list[tuple[Role, ModelSettings]]:
-        """The roles that have a model, scripted or real."""
-        return [(role, settings) for role in ROLES if (settings := getattr(self, role))]
-
-
-def resolve_roles(
-    model: str | ModelSettings | None = None,
-    user_model: str | ModelSettings | None = None,
-    judge_model: str | ModelSettings | None = None,
-    *,
-    base_url: str | None = None,
-    config: Config | None = None,
-    paper: bool = False,
-    own_agent: bool = False,
-) -> Roles:
-    """Arguments win over the config; what neither sets comes from the agent's model, then from the defaults.
-
-    With `own_agent` the caller brings the agent, and `model` is only what the user and the judge default to.
-    """
-    from thinkingbox_runners.models.config import read_config
-
-    stored = read_config(config) if config is not None else {}
-    named = zip(ROLES, (model, user_model, judge_model), strict=True)
-    given = {role: overlay(stored.get(role, {}), _fields(choice)) for role, choice in named}
-    for role in ROLES if own_agent else ROLES[1:]:
-        if _provider(given[role]) == "scripted":
-            who = "An agent of your own" if role == "agent" else f"The {role}"
-            raise InputError(f"{who} needs a real model; {given[role]['model']} can only play the agent.")
-
-    real = [role for role in ROLES if _provider(given[role]) not in (None, "scripted")]
-    if base_url is not None:
-        if not real:
-            raise InputError("A base URL needs a model to go with it, such as --model openai/NAME.")
-        given[real[0]] = overlay(given[real[0]], {"base_url": base_url})
-
-    if "agent" in real:
-        given["user"], given["judge"] = (_following(given["agent"], given[role]) for role in ("user", "judge"))
-    elif "user" in real and (own_agent or "judge" in real):
-        given["judge"] = _following(given["user"], given["judge"])
-    for role in ROLES:
-        if given[role] and "model" not in given[role]:
-            flag = "--model" if role == "agent" else f"--{role}-model"
-            raise InputError(f"The {role} has settings ({', '.join(given[role])}) but no model. Name one with {flag}.")
-    if own_agent:
-        sampling = {name: value for name, value in given["agent"].items() if name not in _ENDPOINT + _OF_THE_MODEL}
-        for role, choice in (("user", user_model), ("judge", judge_model)):
-            if choice is None and role not in stored and isinstance(model, ModelSettings):
-                given[role] = sampling | given[role]
-    given["agent"] = {} if own_agent else given["agent"] or {"model": DEFAULT_AGENT}
-
-    def settle(role: Role) -> ModelSettings | None:
-        fields = given[role]
-        if paper and _provider(fields) not in (None, "scripted"):
-            fields = PAPER_SAMPLING[role] | fields
-        return ModelSettings(**fields) if fields else None
-
-    return Roles(settle("agent"), settle("user"), settle("judge"))
-
-
-def overlay(lower: Json, upper: Json) -> Json:
-    """`upper` laid over `lower`. What belonged to a model or an endpoint that `upper` replaces is left behind."""
-    stale: tuple[str, ...] = ()
-    if "model" in lower and upper.get("model", lower["model"]) != lower["model"]:
-        stale += _OF_THE_MODEL
-        if _provider(upper) != _provider(lower):
-            stale += (*_ENDPOINT, "extra_body")
-    if lower.get("base_url") and upper.get("base_url") and not _same_origin(lower["base_url"], upper["base_url"]):
-        stale += _CREDENTIALS
-    if upper.get("api_key_env"):
-        stale += ("api_key", "azure_credential")
-    return {name: value for name, value in lower.items() if name not in stale} | upper
-
-
-def _following(leader: Json, own: Json) -> Json:
-    """A role's settings, with the leader's model and endpoint wherever it has none. Sampling is never shared."""
-    shared = {
-        name: leader[name] for name in ("model", "timeout", "retries", *_ENDPOINT, *_OF_THE_MODEL) if name in leader
-    }
-    if own.get("base_url") and not _same_origin(own["base_url"], leader.get("base_url") or ""):
-        shared = {name: value for name, value in shared.items() if name not in _ENDPOINT + _SERVER}
-    return overlay(shared, own)
-
-
-def _fields(choice: str | ModelSettings | None) -> Json:
-    if choice is None:
-        return {}
-    settings = choice if isinstance(choice, ModelSettings) else ModelSettings(choice)
-    return {name: value for name, value in settings if name in settings.model_fields_set and value is not None}
-
-
-def _provider(fields: Json) -> str | None:
-    return ModelSettings(fields["model"]).provider if "model" in fields else None
-
-
-def _same_origin(first: str, second: str) -> bool:
-    return str(first).split("/")[:3] == str(second).split("/")[:3]

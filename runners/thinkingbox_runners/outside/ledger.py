@@ -14,7 +14,7 @@ from thinkingbox_data.trials import Trial
 from thinkingbox_loaders.run_folder import RunFolder, has_trials
 from thinkingbox_loaders.runs import SUITE_FOLDER, read_info
 from thinkingbox_runners.harness import Stage
-from thinkingbox_runners.models.settings import Roles
+from thinkingbox_runners.models.roles import Roles
 from thinkingbox_runners.player import Cast
 from thinkingbox_runners.protocol import departures
 from thinkingbox_runners.resume import resumed

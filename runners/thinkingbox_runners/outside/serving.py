@@ -14,7 +14,7 @@ from thinkingbox_metrics.transcript import trial_text
 from thinkingbox_runners.harness import Harness, Stage
 from thinkingbox_runners.models.connect import open_models
 from thinkingbox_runners.models.preflight import preflight
-from thinkingbox_runners.models.settings import Roles
+from thinkingbox_runners.models.roles import Roles
 from thinkingbox_runners.outside.ledger import Ledger, open_ledger
 from thinkingbox_runners.outside.listener import Address, Listener
 from thinkingbox_runners.outside.mcp_http import HttpTransport

@@ -1,0 +1,121 @@
+"""Which model plays each role, from the arguments, the config and the defaults."""
+
+from dataclasses import dataclass
+
+from thinkingbox_data.errors import InputError
+from thinkingbox_data.tasks import Json
+from thinkingbox_data.trials import ROLES, Role
+from thinkingbox_runners.models.config import Config, read_config
+from thinkingbox_runners.models.settings import CREDENTIAL_FIELDS, SERVER_FIELDS, ModelSettings
+
+DEFAULT_AGENT = "scripted/sloppy"
+PAPER_SAMPLING: dict[Role, Json] = {
+    "agent": {"temperature": 1.0, "reasoning_effort": "medium", "max_tokens": 4096},
+    "user": {"temperature": 0.3},
+    "judge": {"temperature": 0.0},
+}
+
+_ENDPOINT = ("base_url", "api_version", "ca_file", *CREDENTIAL_FIELDS)
+_OF_THE_MODEL = ("drop_params", "pin_provider", "price", *SERVER_FIELDS)
+
+
+@dataclass(frozen=True)
+class Roles:
+    agent: ModelSettings | None = None
+    user: ModelSettings | None = None
+    judge: ModelSettings | None = None
+
+    def items(self) -> list[tuple[Role, ModelSettings]]:
+        """The roles that have a model, scripted or real."""
+        return [(role, settings) for role in ROLES if (settings := getattr(self, role))]
+
+
+def resolve_roles(
+    model: str | ModelSettings | None = None,
+    user_model: str | ModelSettings | None = None,
+    judge_model: str | ModelSettings | None = None,
+    *,
+    base_url: str | None = None,
+    config: Config | None = None,
+    paper: bool = False,
+    own_agent: bool = False,
+) -> Roles:
+    """Arguments win over the config; what neither sets comes from the agent's model, then from the defaults.
+
+    With `own_agent` the caller brings the agent, and `model` is only what the user and the judge default to.
+    """
+    stored = read_config(config) if config is not None else {}
+    named = zip(ROLES, (model, user_model, judge_model), strict=True)
+    given = {role: overlay(stored.get(role, {}), _fields(choice)) for role, choice in named}
+    for role in ROLES if own_agent else ROLES[1:]:
+        if _provider(given[role]) == "scripted":
+            who = "An agent of your own" if role == "agent" else f"The {role}"
+            raise InputError(f"{who} needs a real model; {given[role]['model']} can only play the agent.")
+
+    real = [role for role in ROLES if _provider(given[role]) not in (None, "scripted")]
+    if base_url is not None:
+        if not real:
+            raise InputError("A base URL needs a model to go with it, such as --model openai/NAME.")
+        given[real[0]] = overlay(given[real[0]], {"base_url": base_url})
+
+    if "agent" in real:
+        given["user"], given["judge"] = (_following(given["agent"], given[role]) for role in ("user", "judge"))
+    elif "user" in real and (own_agent or "judge" in real):
+        given["judge"] = _following(given["user"], given["judge"])
+    for role in ROLES:
+        if given[role] and "model" not in given[role]:
+            flag = "--model" if role == "agent" else f"--{role}-model"
+            raise InputError(f"The {role} has settings ({', '.join(given[role])}) but no model. Name one with {flag}.")
+    if own_agent:
+        sampling = {name: value for name, value in given["agent"].items() if name not in _ENDPOINT + _OF_THE_MODEL}
+        for role, choice in (("user", user_model), ("judge", judge_model)):
+            if choice is None and role not in stored and isinstance(model, ModelSettings):
+                given[role] = sampling | given[role]
+    given["agent"] = {} if own_agent else given["agent"] or {"model": DEFAULT_AGENT}
+
+    def settle(role: Role) -> ModelSettings | None:
+        fields = given[role]
+        if paper and _provider(fields) not in (None, "scripted"):
+            fields = PAPER_SAMPLING[role] | fields
+        return ModelSettings(**fields) if fields else None
+
+    return Roles(settle("agent"), settle("user"), settle("judge"))
+
+
+def overlay(lower: Json, upper: Json) -> Json:
+    """`upper` laid over `lower`. What belonged to a model or an endpoint that `upper` replaces is left behind."""
+    stale: tuple[str, ...] = ()
+    if "model" in lower and upper.get("model", lower["model"]) != lower["model"]:
+        stale += _OF_THE_MODEL
+        if _provider(upper) != _provider(lower):
+            stale += (*_ENDPOINT, "extra_body")
+    if lower.get("base_url") and upper.get("base_url") and not _same_origin(lower["base_url"], upper["base_url"]):
+        stale += CREDENTIAL_FIELDS
+    if upper.get("api_key_env"):
+        stale += ("api_key", "azure_credential")
+    return {name: value for name, value in lower.items() if name not in stale} | upper
+
+
+def _following(leader: Json, own: Json) -> Json:
+    """A role's settings, with the leader's model and endpoint wherever it has none. Sampling is never shared."""
+    shared = {
+        name: leader[name] for name in ("model", "timeout", "retries", *_ENDPOINT, *_OF_THE_MODEL) if name in leader
+    }
+    if own.get("base_url") and not _same_origin(own["base_url"], leader.get("base_url") or ""):
+        shared = {name: value for name, value in shared.items() if name not in _ENDPOINT + SERVER_FIELDS}
+    return overlay(shared, own)
+
+
+def _fields(choice: str | ModelSettings | None) -> Json:
+    if choice is None:
+        return {}
+    settings = choice if isinstance(choice, ModelSettings) else ModelSettings(choice)
+    return {name: value for name, value in settings if name in settings.model_fields_set and value is not None}
+
+
+def _provider(fields: Json) -> str | None:
+    return ModelSettings(fields["model"]).provider if "model" in fields else None
+
+
+def _same_origin(first: str, second: str) -> bool:
+    return str(first).split("/")[:3] == str(second).split("/")[:3]
