@@ -19,6 +19,11 @@ def test_the_users_price(api, price, micro_dollars):
     assert talk(api, "anthropic/m", price=price).reply.cost_usd == pytest.approx(micro_dollars / 1e6)
 
 
+def test_a_price_by_name_is_recorded_without_a_gap():
+    recorded = ModelSettings("anthropic/m", price={"input": 2, "output": 10, "cache_write": 4}).public()["price"]
+    assert list(recorded.values()) == [2, 10, 2, 4]
+
+
 @pytest.mark.parametrize(
     ("stated", "cost"),
     [

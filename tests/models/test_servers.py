@@ -119,6 +119,22 @@ def test_a_revision_can_be_pinned(machine, cached):
         command(cached, revision="other")
 
 
+def test_a_folders_revision_follows_its_weights(machine):
+    def revision(name, **files):
+        model = machine.model(name=name)
+        for stem, content in files.items():
+            (machine.folder / name / f"{stem}.bin").write_bytes(content)
+        launch = plan_launch(ModelSettings(model))
+        assert "--revision" not in launch.command
+        return launch.provenance["revision"]
+
+    weights = bytes(4_000_000)
+    first = revision("trained", model=weights)
+    assert first == revision("copied", model=weights, optimizer=b"state")
+    assert first != revision("trained", model=weights[:-40_000] + b"\1" * 40_000)
+    assert revision("empty") is None
+
+
 @pytest.mark.parametrize(
     ("family", "template", "parsers"),
     [
@@ -205,6 +221,7 @@ def test_the_servers_key_is_used_and_kept_out_of_its_log(machine):
         ("out_of_memory", "ran out of memory.*--max-model-len"),
         ("gpu_taken", "another process"),
         ("bad_flag", "Check --vllm-args(.|\n)*--nonsense"),
+        ("bad_parser", "does not know the parser.*--reasoning-parser"),
         ("odd", "did not start(.|\n)*KeyError: 'something new'"),
         ("dies", "died during the run.*out of memory.*resumes"),
         ("engine_dies", "died during the run.*out of memory.*resumes"),

@@ -49,6 +49,7 @@ def everything_in(folder):
         ("openrouter", "OPENROUTER_API_KEY", "/api/v1", "/api/v1/chat/completions", BEARER),
         ("hf", "HF_TOKEN", "/v1", "/v1/chat/completions", BEARER),
         ("vllm", "VLLM_API_KEY", "/v1", "/v1/chat/completions", BEARER),
+        ("transformers", "HF_TOKEN", "/v1", "/v1/chat/completions", ("Authorization", None)),
     ],
 )
 def test_each_provider_passes_a_trial_of_many_turns(api, tmp_path, monkeypatch, provider, variable, root, path, header):

@@ -15,6 +15,7 @@ FAILURES = {
     "out_of_memory": "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB.",
     "gpu_taken": "ValueError: Free memory on device cuda:0 (3.1/79.2 GiB) on startup is less than desired",
     "bad_flag": "vllm: error: unrecognized arguments: --nonsense",
+    "bad_parser": "KeyError: 'invalid reasoning parser: qwen (chose from { qwen3 })'",
     "odd": "KeyError: 'something new'",
 }
 DEAF_WORKER = "import signal, time; signal.signal(signal.SIGTERM, signal.SIG_IGN); time.sleep(120)"

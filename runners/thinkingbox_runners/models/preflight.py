@@ -41,11 +41,8 @@ async def _probe_speaker(model: Model, role: Role) -> list[str]:
     reply = await model.complete(Request("Follow the instruction.", [Message(role="user", content=_GREETING)]))
     if reply.message.content.strip():
         return []
-    return [
-        f"spent its output limit before it said anything. Raise --{role}-max-tokens."
-        if reply.cut_off
-        else "said nothing."
-    ]
+    flag = "--max-tokens" if role == "agent" else f"--{role}-max-tokens"
+    return [f"spent its output limit before it said anything. Raise {flag}." if reply.cut_off else "said nothing."]
 
 
 async def _probe_agent(

@@ -72,7 +72,7 @@ def plan_launch(settings: ModelSettings, *, neighbours: int = 0) -> Launch:
         if value and option(given, flag) is None:
             command += [flag] if value is True else [flag, str(value)]
     address = {"0.0.0.0": "127.0.0.1", "::": "[::1]", "::1": "[::1]"}.get(host, host)
-    provenance = {"revision": revision, "served": served | {"context_length": context}}
+    provenance = {"revision": revision or weights.fingerprint(), "served": served | {"context_length": context}}
     return Launch([*command, *given], f"http://{address}:{port}", served_name, provenance)
 
 

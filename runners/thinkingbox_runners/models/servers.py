@@ -41,7 +41,7 @@ _CAUSES = {
         "It ran out of memory. Use more GPUs, or a smaller or quantized model, or ask for less: "
         '--vllm-args="--max-num-seqs 32 --max-model-len 32768".'
     ),
-    r"invalid tool call parser|[Rr]easoning parser .* not found": (
+    r"invalid (tool call|reasoning) parser|[Rr]easoning parser .* not found": (
         "It does not know the parser. Name another with --tool-call-parser or --reasoning-parser."
     ),
     r"unrecognized arguments|No such option|error: argument": "It refused its arguments. Check --vllm-args.",

@@ -39,6 +39,8 @@ class Price(BaseModel):
             if isinstance(value, int | float) or not 2 <= len(value) <= 4:
                 raise ValueError("give INPUT,OUTPUT[,CACHED[,CACHE_WRITE]] in dollars for a million tokens")
             return dict(zip(cls.model_fields, value, strict=False))
+        if isinstance(value, dict) and value.get("cache_write") is not None and value.get("cached") is None:
+            return value | {"cached": value.get("input")}  # or --price, which goes by position, could not repeat it
         return value
 
 

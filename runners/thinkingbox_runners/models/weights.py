@@ -1,5 +1,6 @@
 """What a local model's own files say of it: its revision, its context, and how it writes calls and reasoning."""
 
+import hashlib
 import json
 import re
 from dataclasses import dataclass
@@ -44,6 +45,12 @@ FALLBACK_PARSERS: dict[str, tuple[str, str | None]] = {
     r"kimi_k2": ("kimi_k2", None),
 }
 
+_WEIGHT_SUFFIXES = (".safetensors", ".bin", ".pt", ".pth", ".gguf")
+# A trainer's checkpoint keeps these beside the weights, and they may be deleted without changing the model.
+_TRAINER_FILES = ("optimizer", "scheduler", "scaler", "rng_state", "training_args")
+_SAMPLES_PER_FILE = 256
+_SAMPLE_BYTES = 4096
+
 
 @dataclass
 class Weights:
@@ -72,6 +79,20 @@ class Weights:
         """A figure of the language model, which a multimodal config keeps one level down."""
         value = as_object(self.config.get("text_config")).get(key) or self.config.get(key)
         return value if isinstance(value, int) and value > 0 else None
+
+    def fingerprint(self) -> str | None:
+        """Stands for a revision in a folder, which training may overwrite. It samples, since the files can be huge."""
+        files = sorted(Path(self.name).iterdir()) if self.is_folder else []
+        files = [path for path in files if path.suffix in _WEIGHT_SUFFIXES and not path.name.startswith(_TRAINER_FILES)]
+        digest = hashlib.sha256()
+        for path in files:
+            size = path.stat().st_size
+            digest.update(b"%d:" % size)
+            with path.open("rb") as file:
+                for offset in range(0, size, max(size // _SAMPLES_PER_FILE, _SAMPLE_BYTES)):
+                    file.seek(offset)
+                    digest.update(file.read(_SAMPLE_BYTES))
+        return f"files-{digest.hexdigest()[:16]}" if files else None
 
     def parsers(self) -> tuple[str | None, str | None]:
         """vLLM's tool-call and reasoning parsers. The first is None for a model that we do not know."""
