@@ -100,7 +100,8 @@ def failure_rows(scores: Json) -> Rows:
 def facts(scores: Json) -> list[tuple[str, str]]:
     """Labelled lines for under the tables. What did not happen is left out."""
     k, traits = scores["k"], scores["failure_traits"]
-    no_tokens = "none" if scores["scripted"] and scores["cost_usd"] == 0 else "unknown"
+    tokens = [_usage(role, usage) for role, usage in scores["tokens"].items() if usage]
+    no_model = scores["scripted"] and not tokens and scores["cost_usd"] == 0
     lines = {
         "Failures": [
             f"{traits[name]:,} {words} ({traits[name] / traits['failures']:.0%})"
@@ -112,8 +113,8 @@ def facts(scores: Json) -> list[tuple[str, str]]:
         else [],
         "Stopped early": _early_stop(scores),
         "Also": _oddities(scores),
-        "Tokens": [_usage(role, usage) for role, usage in scores["tokens"].items() if usage] or [no_tokens],
-        "Cost": _costs(scores),
+        "Tokens": tokens,
+        "Cost": ["none: no model was called"] if no_model else _costs(scores),
         "Departures": scores["departures"],
     }
     return [(label, "; ".join(parts)) for label, parts in lines.items() if parts]

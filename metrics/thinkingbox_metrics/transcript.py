@@ -5,7 +5,7 @@ from textwrap import indent
 
 from thinkingbox_data.errors import printable
 from thinkingbox_data.grading.signatures import describe
-from thinkingbox_data.trials import Message, Trial
+from thinkingbox_data.trials import Message, ToolRequest, Trial
 
 _MAX_ANSWER_CHARS = 1500
 _RUBRIC_MARKS = {True: "yes", False: "NO", None: "not judged"}
@@ -38,7 +38,7 @@ def _problems(trial: Trial) -> Iterator[str]:
 
 
 def _conversation(trial: Trial, full: bool) -> Iterator[str]:
-    asked = {}
+    asked: dict[str, ToolRequest] = {}
     for number, message in enumerate(trial.messages):
         if message.role == "tool":
             request = asked.get(message.tool_call_id or "")

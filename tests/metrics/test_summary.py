@@ -80,6 +80,14 @@ def test_an_unknown_cost_is_never_zero():
     assert run_scores(run_of([priced, broken]))["cost_per_success_usd"] == 2  # no model answered, so nothing was spent
 
 
+def test_a_scripted_run_has_a_bill_only_if_a_model_took_part():
+    alone = words(run_of([trial(cost_usd=0)], scripted=True))
+    assert "Cost none: no model was called" in alone
+    assert "Tokens" not in alone and "$" not in alone
+    judged = words(run_of([trial(cost_usd=2, tokens={"judge": {"input": 90, "output": 1}})], scripted=True))
+    assert "Tokens judge 90 in, 1 out Cost $2.00 in all" in judged
+
+
 def test_text_from_outside_stays_text():
     run = run_of(
         [trial(domain=HOSTILE, counts={HOSTILE: 1}, providers=[HOSTILE, "b"])],
