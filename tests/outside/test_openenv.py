@@ -1,5 +1,4 @@
 import json
-import subprocess
 import threading
 from contextlib import ExitStack
 
@@ -11,11 +10,10 @@ from websockets.sync.client import connect
 import thinkingbox_data as tb
 from support.chat import Chat
 from support.serving import (
-    ENVIRONMENT,
-    OPENENV_PYTHON,
     doc_example,
     leaks,
     needs_openenv,
+    openenv_python,
     outside_client,
     served,
     wait_until,
@@ -99,7 +97,8 @@ def shared_server(lending, tmp_path_factory):
             server.chat, server.files, server.log = chat, lambda: list((folder / "tmp").rglob("*")), folder / "log"
             yield server
             release.set()
-    assert (server.returncode, "Traceback" in server.log.read_text()) == (0, False)
+    log = server.log.read_text()
+    assert (server.returncode, log.count("Traceback")) == (0, log.count(", in jam\n")), log
 
 
 @pytest.fixture
@@ -116,7 +115,9 @@ def env(server):
 
 def test_an_episode_from_reset_to_reward(env, server):
     assert env.step(lend(1))["kind"] == "error"
-    opening = env.send({"type": "reset", "data": {"test_uid": "lend:1", "seed": 3, "episode_id": "e1"}})
+    opening = env.send(
+        {"type": "reset", "data": {"test_uid": "lend:1", "agent": "think", "seed": 3, "episode_id": "e1"}}
+    )
     assert [opening[name] for name in ("kind", "task", "system_instructions", "bot_instructions", "reward")] == [
         "reset",
         "Lend book 1 to member1",
@@ -132,6 +133,17 @@ def test_an_episode_from_reset_to_reward(env, server):
     assert server.files()
     ending = env.step(speech("Lent. <DONE>"))
     assert (outcome(ending), ending["finish_reason"], ending["steps_taken"]) == (PASS, "done", 3)
+    assert [(each["T"], each.get("role"), each.get("content")) for each in ending["messages"]] == [
+        ("Text", "system", "Be brief."),
+        ("Text", "system", "Lend."),
+        ("Text", "user", "Lend book 1 to member1"),
+        ("Text", "assistant", "Sure?"),
+        ("Text", "user", "Go on."),
+        ("ParallelToolCall", None, None),
+        ("ToolResponse", None, answer["tool_result"]),
+        ("Text", "assistant", "Lent. <DONE>"),
+    ]
+    assert opening["messages"] == ending["messages"][:3]
     assert (env.step(tool("discard_book", isbn="2")), server.files()) == (ending, [])
     state = {"episode_id": "e1", "step_count": 3, "task_uid": "lend:1", "status": "done", "system_error": False}
     assert env.send({"type": "state"}) == state
@@ -175,7 +187,7 @@ def test_a_failure_does_not_say_what_was_expected(env):
     env.reset()
     env.step(lend(5))
     assert outcome(ending := env.step({"type": "_finish"})) == FAIL
-    assert "member0" not in json.dumps(ending)
+    assert json.dumps(ending).count("member0") == 1  # in the user's own request
 
 
 @pytest.mark.parametrize(
@@ -275,7 +287,7 @@ def test_without_models_behind_a_token_and_with_a_short_life(lending, tmp_path):
         env.reset("lend:1")
         env.step(lend(1))
         ending = env.step(speech("Anything else?"))
-        assert (outcome(ending), ending["finish_reason"]) == (PASS, "stopped")
+        assert (outcome(ending), ending["finish_reason"]) == (PASS, "no_user_llm")
         assert ending["metadata"] == {"rubrics_not_judged": True}
 
         env.reset()
@@ -325,6 +337,5 @@ def test_64_episodes_of_the_real_client_at_once_do_not_mix(tmp_path):
 def test_the_docs_example(tmp_path):
     with served("--openenv", log=tmp_path / "log") as server:
         example = doc_example("serve.md", "GenericEnvClient").replace("http://127.0.0.1:8000", server.url)
-        done = subprocess.run([OPENENV_PYTHON, "-c", example], capture_output=True, text=True, env=ENVIRONMENT)
-    assert done.stdout.splitlines()[-1:] == ["0.0 fail"], done.stderr
-    assert '"error"' not in done.stdout
+        printed = openenv_python("-c", example)
+    assert (printed.splitlines()[-1], '"error"' in printed) == ("0.0 fail", False)

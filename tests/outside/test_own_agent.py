@@ -6,6 +6,7 @@ import subprocess
 import sys
 import types
 from contextlib import suppress
+from importlib.util import find_spec
 from urllib.parse import urlsplit
 
 import httpx2
@@ -13,7 +14,7 @@ import pytest
 from mcp import Client
 
 import thinkingbox_data as tb
-from support.chat import calls, in_turn, replaying
+from support.chat import calls, in_turn, replaying, steps_taken
 from support.serving import ENVIRONMENT, LEND, TBX, doc_example, leaks
 from thinkingbox_loaders.suites import load_suite
 from thinkingbox_runners.outside import own_agent
@@ -208,6 +209,22 @@ def test_a_crash_is_an_error_without_secrets_and_is_played_again(play, monkeypat
     assert (trial.passed, trial.retries) == (True, 1)
 
 
+def test_a_crash_inside_the_client_is_named_and_clients_may_be_opened_again(play):
+    async def agent(episode):
+        for _ in range(2):
+            async with episode.mcp_client() as client:
+                assert isinstance(client, Client)
+                with pytest.raises(KeyError):  # as itself, not wrapped in a group
+                    async with episode.mcp_client():
+                        raise KeyError
+                await client.call_tool("count_books", {})
+        async with episode.mcp_client():
+            raise ValueError("oops")
+
+    (trial,) = play(agent)
+    assert (len(trial.calls), trial.error.startswith("The agent raised ValueError: oops (test_own")) == (2, True)
+
+
 def test_a_crash_after_the_end_is_graded(play):
     async def agent(episode):
         await episode.call_tool(*LEND)
@@ -285,13 +302,21 @@ def test_the_docs_first_example(tmp_path):
     assert (trial.finish_reason, [call.failed for call in trial.calls]) == ("done", [False])
 
 
+@pytest.mark.skipif(not find_spec("agents"), reason="openai-agents is not installed")
 def test_the_docs_framework_example(chat, tmp_path):
-    pytest.importorskip("agents")
     tasks = [
         task for task in load_suite("starter").tasks if task.task_ref.startswith("retail:") and task.expected_calls
     ]
     replay, careless = replaying(tasks), in_turn("Shall I?", calls((tasks[1].expected_calls[0].tool, {})), "<DONE>")
-    chat.roles["gpt-5.4-mini"] = lambda r: (replay if tasks[0].query in r["messages"][1]["content"] else careless)(r)
+
+    def model(request):
+        reply = (replay if tasks[0].query.strip() in request["messages"][1]["content"] else careless)(request)
+        if isinstance(reply, str):
+            return reply
+        (call,) = reply["tool_calls"]
+        return {"tool_calls": [call | {"id": f"call{steps_taken(request)}"}]}  # the SDK refuses an id used before
+
+    chat.roles["gpt-5.4-mini"] = model
     (tmp_path / "my_agent.py").write_text(doc_example("own-agent.md", "from agents import"))
     (tmp_path / "tasks.txt").write_text(f"{tasks[0].task_ref}\n{tasks[1].task_ref}\n")
     flags = f"--agent my_agent:support --tasks tasks.txt --trials 2 --out run --base-url {chat.url}"

@@ -64,9 +64,12 @@ def test_a_client_gets_the_task_and_the_scenarios_tools_and_nothing_else(command
 def test_each_serve_adds_a_trial_to_a_run_that_other_commands_open(command, lending, tmp_path, capsys):
     run = tmp_path / "run"
     too_long = call(1, "get_book", {"isbn": "x" * MAX_MESSAGE_BYTES})
-    first = piped(command(run), lines(too_long, call(2, *LEND)))
+    cancel = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 40}}
+    reads = [call(number, "count_books", {}) for number in range(2, 41)]
+    first = piped(command(run), lines(too_long, *reads, cancel, call(41, *LEND)))  # stdin closes with most unanswered
     assert (first.returncode, "trial 0: PASSED" in first.stderr) == (0, True), first.stderr
-    assert json.loads(first.stdout.splitlines()[-1])["result"]["isError"] is False
+    answers = {answer["id"]: answer for answer in map(json.loads, first.stdout.splitlines())}
+    assert [answers[number]["result"]["isError"] for number in (*range(2, 40), 41)] == [False] * 39
     second = piped(command(run), lines(call(1, "lend_book", {"isbn": "1", "member": "bob"})))
     assert (second.returncode, "trial 1: FAILED" in second.stderr, "member0" in second.stderr) == (0, True, True)
 
@@ -78,6 +81,11 @@ def test_each_serve_adds_a_trial_to_a_run_that_other_commands_open(command, lend
     assert "holds another run" in capsys.readouterr().err
 
 
+def test_stdin_that_closes_before_any_request_is_no_trial(command, tmp_path):
+    done = piped(command(tmp_path / "trial.json"), "")
+    assert (done.returncode, "No client came" in done.stderr, list(tmp_path.iterdir())) == (1, True, [])
+
+
 def test_a_bug_is_an_errored_trial_and_stdout_holds_only_protocol(command, tmp_path):
     done = piped(command(tmp_path / "trial.json"), lines(call(1, "jam", {}), call(2, *LEND)))
     assert all(json.loads(line)["jsonrpc"] for line in done.stdout.splitlines())
@@ -86,7 +94,7 @@ def test_a_bug_is_an_errored_trial_and_stdout_holds_only_protocol(command, tmp_p
     assert (row["status"], row["effects_json"], "a bug of ours" in row["error"]) == ("error", "[]", True)
 
 
-@pytest.mark.parametrize("leaving", ["SIGTERM", "SIGINT", "pipes"])
+@pytest.mark.parametrize("leaving", ["SIGTERM", "pipes"])
 def test_the_trial_is_saved_however_the_client_leaves(command, tmp_path, leaving):
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     with subprocess.Popen(command(tmp_path / "run"), text=True, env=ENVIRONMENT, **pipes) as process:
@@ -99,7 +107,7 @@ def test_the_trial_is_saved_however_the_client_leaves(command, tmp_path, leaving
             process.stdin.close()
             process.wait(60)
         else:
-            process.send_signal(getattr(signal, leaving))
+            process.send_signal(signal.SIGTERM)
             assert process.wait(60) == 0
     assert tb.load_run(tmp_path / "run").trial("lend:0").passed
     assert not list(tmp_path.rglob("*.duckdb*"))

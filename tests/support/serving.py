@@ -25,7 +25,13 @@ needs_openenv = pytest.mark.skipif(not OPENENV_PYTHON.exists(), reason="there is
 TBX = [sys.executable, "-m", "thinkingbox_runners.cli"]
 PLUGIN = ["--plugin", "support.serving"]
 ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "TBX_SERVE_TOKEN"}
-ENVIRONMENT |= {"PYTHONPATH": str(TESTS), "FASTMCP_CHECK_FOR_UPDATES": "off"}
+ENVIRONMENT |= {"PYTHONPATH": str(TESTS)}
+# Importing openenv is slow without cached bytecode. None of its libraries may call home.
+OPENENV_ENVIRONMENT = ENVIRONMENT | {
+    "PYTHONDONTWRITEBYTECODE": "",
+    "FASTMCP_CHECK_FOR_UPDATES": "off",
+    "GRADIO_ANALYTICS_ENABLED": "False",
+}
 
 # Each of these stands in one place that an agent must never see.
 HIDDEN = IN_EXPECTED_CALLS, IN_USER_CONTEXT, IN_RUBRICS = "quince-4417", "medlar-9023", "damson-6158"
@@ -85,7 +91,8 @@ def served(*words, log, **environment):
         process = subprocess.Popen(command, stderr=stderr, env=ENVIRONMENT | environment)
     try:
         wait_until(lambda: "Serving" in log.read_text() or process.poll() is not None)
-        assert (address := re.search(r"Serving \w+ at (\S+)\n", log.read_text())), log.read_text()
+        address = re.search(r"Serving \w+ at (\S+)\n", log.read_text())
+        assert address, log.read_text()
         process.url = address[1]
         yield process
     finally:
@@ -98,10 +105,14 @@ def served(*words, log, **environment):
 
 def outside_client(script, plan):
     """Runs one of `tests/outside/clients` in the second environment."""
-    command = [OPENENV_PYTHON, TESTS / "outside/clients" / script]
-    done = subprocess.run(command, input=json.dumps(plan), capture_output=True, text=True, env=ENVIRONMENT, timeout=300)
+    return json.loads(openenv_python(TESTS / "outside/clients" / script, text=json.dumps(plan)))
+
+
+def openenv_python(*words, text=""):
+    command = [OPENENV_PYTHON, *words]
+    done = subprocess.run(command, input=text, capture_output=True, text=True, env=OPENENV_ENVIRONMENT, timeout=300)
     assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
+    return done.stdout
 
 
 def wait_until(condition, seconds=120):

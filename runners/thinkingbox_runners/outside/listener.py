@@ -76,6 +76,7 @@ class Listener:
             backlog=_BACKLOG,
             ws_max_size=MAX_MESSAGE_BYTES,
             ws_per_message_deflate=False,
+            ws_ping_timeout=None,  # a client whose model blocks its event loop cannot answer, but has not left
             timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
         )
         server = _GuestServer(config)

@@ -49,6 +49,8 @@ class HttpTransport:
 
         async with manager.run(), self._listener.serving(app):
             say(f"Serving MCP at {self._listener.url}{PATH}")
+            leaving = "" if self._keep_open else "when the client ends its session, "
+            say(f"The trial is graded {leaving}after {self._idle_timeout:g} seconds of silence, or on Ctrl-C.")
             while not stop.is_set() and (patience := self._patience()) > 0:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(stop.wait(), patience)

@@ -10,8 +10,10 @@ from contextlib import contextmanager, suppress
 from typing import Any, cast
 
 import anyio
+from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
+from mcp.shared.message import ServerMessageMetadata, SessionMessage
 
 from thinkingbox_runners.outside.listener import MAX_MESSAGE_BYTES
 
@@ -34,13 +36,47 @@ def reserved_stdout() -> Iterator[int]:
 
 async def serve_stdio(stdout: int, server: Server[Any], stop: asyncio.Event) -> bool:
     lines = cast("anyio.AsyncFile[str]", _stdin_lines(stop))  # the SDK only iterates over it
+    requests: list[types.RequestId] = []
     with suppress(ConnectionError), open(stdout, "w", encoding="utf-8", newline="\n", closefd=False) as output:
         try:
-            async with stdio_server(lines, anyio.wrap_file(output)) as (reader, writer):
-                await server.run(reader, writer, server.create_initialization_options())
+            await _answer_all(server, lines, anyio.wrap_file(output), requests)
         except* (ConnectionError, anyio.BrokenResourceError):
             pass  # the client left before it had read an answer
-    return True
+    return bool(requests)
+
+
+async def _answer_all(
+    server: Server[Any], stdin: anyio.AsyncFile[str], stdout: anyio.AsyncFile[str], requests: list[types.RequestId]
+) -> None:
+    """At the end of its input the SDK drops unanswered requests, so it is told of the end only when there are none."""
+    to_server, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
+    outgoing, from_server = anyio.create_memory_object_stream[SessionMessage]()
+    settled = asyncio.Semaphore(0)
+
+    async def cancelled_by_client() -> None:
+        settled.release()
+
+    async def pass_in() -> None:
+        async with reader, to_server:
+            async for item in reader:
+                if isinstance(item, SessionMessage) and isinstance(item.message, types.JSONRPCRequest):
+                    requests.append(item.message.id)
+                    item.metadata = ServerMessageMetadata(on_request_unanswered=cancelled_by_client)
+                await to_server.send(item)
+            for _ in requests:
+                await settled.acquire()
+
+    async def pass_out() -> None:
+        async with from_server, writer:
+            async for item in from_server:
+                await writer.send(item)
+                if isinstance(item.message, types.JSONRPCResponse | types.JSONRPCError):
+                    settled.release()
+
+    async with stdio_server(stdin, stdout) as (reader, writer), anyio.create_task_group() as group:
+        group.start_soon(pass_in)
+        group.start_soon(pass_out)
+        await server.run(incoming, outgoing, server.create_initialization_options())
 
 
 async def _stdin_lines(stop: asyncio.Event) -> AsyncIterator[str]:

@@ -18,6 +18,8 @@ from thinkingbox_runners.outside.openenv_wire import (
     SubmittedCall,
     observation,
 )
+from thinkingbox_runners.reference.records import THEIR_ENDINGS, Entry
+from thinkingbox_runners.reference.writer import _entries
 
 _TOOL_ERRORS = {"unknown_tool": "tool_not_found", "bad_arguments": "invalid_args"}
 _CLIENTS_REASONS: tuple[FinishReason, ...] = ("agent_limit", "context_length", "content_filter")
@@ -78,7 +80,7 @@ class OpenEnvEpisode:
             "terminal",
             reward=float(trial.passed),
             reward_type="pass" if trial.passed else "fail",
-            finish_reason=self._stated_reason or trial.finish_reason,
+            finish_reason=self._stated_reason or THEIR_ENDINGS.get(trial.finish_reason, trial.finish_reason),
             response=trial.final_message,
             test_summary={"passed": trial.passed, "graded": True, "is_system_error": False},
             metadata={"rubrics_not_judged": True} if unjudged else None,
@@ -132,5 +134,15 @@ class OpenEnvEpisode:
     def _tools(self) -> list[Json]:
         return [spec.model_dump(exclude={"is_end_turn"}) for spec in self.episode.briefing.tools]
 
+    def _messages(self) -> list[Json]:
+        """The conversation so far, in the reference's format."""
+        episode, briefing = self.episode, self.episode.briefing
+        prompts = [
+            Entry(T="Text", role="system", content=t) for t in (briefing.system_instructions, briefing.policy) if t
+        ]
+        so_far = Trial.model_construct(messages=episode.messages, calls=episode.calls)
+        return [entry.model_dump(exclude_unset=True) for entry in (*prompts, *_entries(so_far))]
+
     def _observe(self, kind: str, **fields: Any) -> Json:
-        return observation(kind, task_uid=self._opened.task.task_ref, steps_taken=self.episode.steps, **fields)
+        task_uid, steps = self._opened.task.task_ref, self.episode.steps
+        return observation(kind, task_uid=task_uid, steps_taken=steps, messages=self._messages(), **fields)

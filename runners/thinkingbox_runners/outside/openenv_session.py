@@ -16,6 +16,8 @@ from thinkingbox_runners.outside.openenv_pool import Pool
 from thinkingbox_runners.outside.openenv_wire import Action, ProtocolError, Reset, observation, read_request
 from thinkingbox_runners.progress import say
 
+_DEFAULT_AGENT = "think"  # the reference's typed client sends it unasked, whatever the dataset
+
 
 class ClientLeft(Exception):
     pass
@@ -114,7 +116,7 @@ class Session:
         suite = self._pool.stage.suite
         if reset.dataset or reset.config:
             raise InputError("A client cannot choose the dataset or the config. They are flags of tbx serve.")
-        if reset.agent not in (None, suite.prompts.agent_id):
+        if reset.agent not in (None, _DEFAULT_AGENT, suite.prompts.agent_id):
             raise unknown("agent", reset.agent or "", [suite.prompts.agent_id])
         if reset.task_uid is None and len(suite.tasks) > 1:
             raise InputError("A reset needs a task_uid. GET /tasks lists them.")

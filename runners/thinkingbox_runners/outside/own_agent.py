@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import secrets
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager
 from functools import partial
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
@@ -56,8 +57,8 @@ class AgentEpisode:
             _hint(driver, "Your agent spoke, and no user was there to answer. Pass user_model (--user-model).")
         return reply
 
-    def mcp_client(self) -> "Client":
-        """An in-process MCP client for the tools. Use it with `async with`."""
+    def mcp_client(self) -> AbstractAsyncContextManager["Client"]:
+        """An in-process MCP client for the tools: `async with episode.mcp_client() as client`."""
         from thinkingbox_data.sandbox.server import in_process_client
 
         return in_process_client(self._server())
