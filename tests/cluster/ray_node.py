@@ -32,5 +32,5 @@ if __name__ == "__main__":
         **options,
     )
     node = Node(parameters, head="gcs_address" not in options)
-    print(json.dumps({"address": node.gcs_address, "id": node.node_id}), flush=True)
+    print(json.dumps({"address": node.gcs_address}), flush=True)
     sys.stdin.read()

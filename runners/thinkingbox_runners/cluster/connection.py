@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager
 from urllib.parse import urlsplit
 
 import ray
+from ray.exceptions import AuthenticationError
 
 from thinkingbox_data.errors import InputError, quoted
 from thinkingbox_runners.models.providers import is_loopback
@@ -54,6 +55,8 @@ def _init(address: str) -> None:
     os.environ[_TRIES] = users_tries or "2"
     try:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+    except AuthenticationError as error:
+        raise InputError(f"Could not join the Ray cluster at {address}. {error}") from error
     except (ConnectionError, RuntimeError, ValueError) as error:
         raise InputError(f"Could not join the Ray cluster at {address}. {str(error).rstrip('.')}. {_FORM}") from error
     finally:

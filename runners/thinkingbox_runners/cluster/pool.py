@@ -135,16 +135,15 @@ class Pool:
         for seat in sorted(seats, key=lambda seat: self._losses[seat]):
             is_usable = self._losses[seat] < MAX_LOSSES and seat.node_id not in self._unfit_nodes
             if is_usable and seat not in taken and len(self._workers) < self._needs.workers(self._most_open_trials):
-                worker = RemoteWorker(next(self._numbers), seat, self._home)
+                worker = RemoteWorker(next(self._numbers), seat, self._home, holds_servers=self._needs.replicas)
                 self._workers[worker] = asyncio.create_task(self._supervise(worker))
         if self._workers:
             return
         if self._last_loss is None:
             raise InputError(self._needs.unmet())
         kind = type(self._last_loss) if isinstance(self._last_loss, InputError) else InputError
-        raise kind(
-            f"No Ray worker is left. Finished trials are safe, and the same command resumes. The last: {self._last_loss}"
-        )
+        way_on = "Finished trials are safe, and the same command resumes."
+        raise kind(f"No Ray worker is left. {way_on} The last: {self._last_loss}")
 
     async def _supervise(self, worker: RemoteWorker) -> None:
         try:
@@ -178,8 +177,10 @@ class Pool:
             self._prober = None
         if self._is_closing:
             return
-        if worker.ready or isinstance(error, WorkerLost):
+        if worker.ready:
             self._home.say(f"{worker.name} is lost, and its open trials will be played again. {error}")
+        elif isinstance(error, WorkerLost):
+            self._home.say(f"{worker.name} did not start. {error}")
         elif self._is_open:
             self._unfit_nodes.add(worker.seat.node_id)
             self._home.say(f"{worker.name} could not start, so that node gets no new worker. {error}")

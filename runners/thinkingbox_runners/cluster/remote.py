@@ -24,6 +24,9 @@ from thinkingbox_runners.rules import Rules
 
 PLACEMENT_SECONDS = 90
 
+# Ray kills a dying worker's children. That would take a server's watchdog, and leave the server holding the GPU.
+_SPARE_THE_WATCHDOG = {"env_vars": {"RAY_kill_child_processes_on_worker_exit": "false"}}
+
 
 @dataclass(frozen=True)
 class Assignment:
@@ -50,7 +53,7 @@ class WorkerLost(Exception):
 
 
 class RemoteWorker:
-    def __init__(self, number: int, seat: Seat, home: Home) -> None:
+    def __init__(self, number: int, seat: Seat, home: Home, holds_servers: bool) -> None:
         self.name = f"Worker {number} on {seat.host}"
         self.seat = seat
         self.started = self.ready = self.broken = False
@@ -62,6 +65,7 @@ class RemoteWorker:
             "num_gpus": seat.gpus,
             "max_concurrency": MAX_CONCURRENCY + 2,  # with news() and stop()
             "scheduling_strategy": NodeAffinitySchedulingStrategy(seat.node_id, soft=False),
+            "runtime_env": _SPARE_THE_WATCHDOG if holds_servers else None,
         }
         self._actor = ray.remote(Worker).options(**options).remote(number, str(home.folder))
 
