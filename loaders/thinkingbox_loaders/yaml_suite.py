@@ -107,15 +107,11 @@ def _prompts(header: dict[str, Value]) -> Json:
 
 def _scenario(file: Value, scenario_id: str) -> tuple[Scenario, Domain]:
     fields = file.record(["domain", "now", "policy"], ["documents", "state"])
-    name, now = short_name(fields["domain"].text()), fields["now"].text()
+    name, now = short_name(fields["domain"].text()), _now(fields["now"])
     try:
         domain = get_domain(name)
     except InputError as error:
         raise fields["domain"].error(error) from error
-    try:
-        datetime.fromisoformat(now)
-    except ValueError:
-        raise fields["now"].error(f"{quoted(now)} is not a time such as 2025-10-01T13:00:00Z.") from None
     documents = fields["documents"].fields(kind="document") if "documents" in fields else {}
     sources = [{"name": title, "snippets": [text.text()]} for title, text in documents.items()]
     scenario = Scenario(
@@ -128,6 +124,15 @@ def _scenario(file: Value, scenario_id: str) -> tuple[Scenario, Domain]:
         now=now,
     )
     return scenario, domain
+
+
+def _now(value: Value) -> str:
+    """In one spelling, so that the digest is the same wherever tools would see the same time and offset."""
+    try:
+        now = datetime.fromisoformat(value.text())
+    except ValueError:
+        raise value.error(f"{quoted(value.text())} is not a time such as 2025-10-01T13:00:00Z.") from None
+    return now.isoformat() if now.utcoffset() else f"{now.replace(tzinfo=None).isoformat()}Z"
 
 
 def _tasks(file: Value, prefix: str, scenario: Scenario, domain: Domain) -> Iterator[Task]:

@@ -45,6 +45,19 @@ def test_yaml_as_people_type_it_gives_the_same_suite(town, tmp_path, save):
     assert load_suite(typed).digest == load_suite(town).digest
 
 
+@pytest.mark.parametrize(
+    ("typed", "stored"),
+    [
+        ("2025-10-01 13:00", "2025-10-01T13:00:00Z"),
+        ("2025-10-01T13:00:00+00:00", "2025-10-01T13:00:00Z"),
+        ("2025-10-01T18:30+0530", "2025-10-01T18:30:00+05:30"),
+    ],
+)
+def test_now_has_one_spelling_and_keeps_its_offset(tmp_path, typed, stored):
+    suite = load_suite(write_suite(tmp_path / "s", SCENARIO.replace('"2025-10-01T13:00:00Z"', typed)))
+    assert suite.scenarios["town_desk"].now == stored
+
+
 def test_in_a_field_of_no_fixed_type_only_json_spellings_change_type(tmp_path):
     details = "details: {a: no, b: true, c: 7, d: 007, e: 1.5, f: 12:30, g: 2025-01-31, h: null, 5: .inf}, title: Moss"
     suite = load_suite(write_suite(tmp_path / "s", SCENARIO.replace("title: Moss", details)))

@@ -11,6 +11,7 @@ from thinkingbox_runners.audit import audit_suite
 A, B = step("open_ticket", subject="a"), step("open_ticket", subject="b")
 HOLD, SOLVE = step("edit_ticket", id="1", status="hold"), step("edit_ticket", id="1", status="solved")
 OLD_TICKET = {"desk_tickets": [{"id": "1", "subject": "old"}]}
+READS_ONLY = "sandbox_neobank_support_v1_group1.py:test_he_017"
 
 
 @pytest.fixture
@@ -94,12 +95,13 @@ def test_one_domain(tbx):
 def test_the_official_tasks_have_their_known_faults():
     audit = audit_suite(official())
     assert audit.task_refs("broken") == []
-    assert audit.task_refs("passes_doing_nothing") == ["sandbox_neobank_support_v1_group1.py:test_he_017"]
+    assert audit.task_refs("passes_doing_nothing") == [READS_ONLY]
     assert len(audit.task_refs("order_sensitive")) >= 33
 
     episodes = [episode for _, scenario in domains.BUILT_IN.values() for episode in recorded_episodes(scenario)]
     unnoticed = {e["task_ref"] for e in episodes if e["kind"] == "dropped_write" and e["state_passes"]}
-    assert unnoticed <= set(audit.task_refs("dropped_write"))
+    # That task has no write to drop, so its recording leaves out a read.
+    assert unnoticed - set(audit.task_refs("dropped_write")) == {READS_ONLY}
     swapped = {
         episode["task_ref"]
         for episode in episodes

@@ -9,6 +9,7 @@ import hashlib
 import json
 import re
 import threading
+import warnings
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -266,6 +267,9 @@ def loopback_hub(folder):
         undo.callback(hub.stop)
         undo.callback(HfFileSystem.clear_instance_cache)
         undo.enter_context(mock.patch.dict("os.environ", hub.env))
+        undo.enter_context(warnings.catch_warnings())
+        # huggingface_hub's own LFS upload passes `data=` to its HTTP client.
+        warnings.filterwarnings("ignore", "Use 'content=<...>' to upload", DeprecationWarning)
         for owner, values in settings.items():
             undo.enter_context(mock.patch.multiple(owner, **values))
         yield hub

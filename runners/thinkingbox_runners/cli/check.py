@@ -41,7 +41,7 @@ def execute(arguments: argparse.Namespace) -> int:
         report = {
             "dataset": suite.source,
             "tasks": audit.tasks,
-            **{kind: audit.task_refs(kind) for kind in SEVERITY},
+            **{str(kind): audit.task_refs(kind) for kind in SEVERITY},
             "variants": audit.variants,
             "findings": [{"severity": SEVERITY[finding.kind]} | asdict(finding) for finding in audit.findings],
         }

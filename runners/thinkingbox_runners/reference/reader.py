@@ -58,7 +58,7 @@ def read_run(path: Path, file: Iterable[bytes], dataset: str | Path | None) -> I
 
     rows = [row for trials in by_task.values() for row in _numbered(trials)]
     info = RunInfo(task_refs=list(by_task), trials=max(map(len, by_task.values())), scripted=scripted)
-    suite = stage and stage.suite.with_tasks([stage.suite.task(task_ref) for task_ref in by_task])
+    suite = stage.suite.with_tasks([stage.suite.task(task_ref) for task_ref in by_task]) if stage else None
     return ImportedRun(path, rows, info, suite)
 
 
