@@ -19,8 +19,10 @@ if TYPE_CHECKING:
     from thinkingbox_runners.models.servers import local_server as local_server
     from thinkingbox_runners.models.settings import ModelSettings as ModelSettings
     from thinkingbox_runners.opening import load_run as load_run
+    from thinkingbox_runners.outside.own_agent import AgentEpisode as AgentEpisode
 
 _HOMES = {
+    "AgentEpisode": "thinkingbox_runners.outside.own_agent",
     "InputError": "thinkingbox_data.errors",
     "ModelSettings": "thinkingbox_runners.models.settings",
     "Run": "thinkingbox_loaders.runs",

@@ -3,7 +3,6 @@
 Our own layout needs only pyarrow. `datasets` and pandas take seconds to import, and every run waits for this module.
 """
 
-import io
 import json
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -18,6 +17,7 @@ from pydantic import BaseModel, ValidationError
 
 from thinkingbox_data.errors import InputError, explain, quoted
 from thinkingbox_data.tasks import DATASET_FORMAT_VERSION, Json, Prompts, Scenario, Suite, Task
+from thinkingbox_loaders.arrow_tables import arrow_table
 from thinkingbox_loaders.cards import CARD, card_text, config, read_card
 from thinkingbox_loaders.release import pins
 from thinkingbox_loaders.text_files import read_licence
@@ -195,15 +195,8 @@ def json_cell(value: Any, *, sort_keys: bool = True) -> str:
 
 
 def as_table(model: type[Record], records: Sequence[Record]) -> pa.Table:
-    """By way of JSON, because making Arrow arrays from Python values imports pandas."""
-    from pyarrow import json as arrow_json
-
     schema = pa.schema({name: _COLUMN_TYPES[field.annotation] for name, field in model.model_fields.items()})
-    if not records:
-        return pa.Table.from_batches([], schema)
-    lines = "\n".join(json.dumps(record.model_dump()) for record in records).encode()
-    reading = arrow_json.ReadOptions(use_threads=False, block_size=len(lines) + 1)
-    return arrow_json.read_json(io.BytesIO(lines), reading, arrow_json.ParseOptions(explicit_schema=schema))
+    return arrow_table([record.model_dump() for record in records], schema)
 
 
 def _records(model: type[Record], rows: Sequence[Mapping[str, Any]], place: str) -> list[Record]:

@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 from thinkingbox_data.errors import InputError
 from thinkingbox_data.tasks import Json
 from thinkingbox_data.trials import Trial
+from thinkingbox_loaders.arrow_tables import arrow_table
 
 JOURNAL = "journal.jsonl"
 PARQUET = "data/trials.parquet"
@@ -96,17 +97,13 @@ def compact(folder: Path) -> None:
         with open(partial, "wb") as file:
             with pq.ParquetWriter(file, SCHEMA, compression="zstd") as writer:
                 while group := list(islice(rows, _ROWS_IN_A_GROUP)):
-                    writer.write_table(_as_table(group))
+                    writer.write_table(arrow_table(group, SCHEMA))
             file.flush()
             os.fsync(file.fileno())
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
     (folder / JOURNAL).unlink(missing_ok=True)
-
-
-def _as_table(rows: list[Json]) -> pa.Table:
-    return pa.Table.from_pylist(rows, schema=SCHEMA)
 
 
 def _index(journal: BinaryIO) -> dict[TrialKey, int]:

@@ -12,11 +12,13 @@ import duckdb
 from thinkingbox_data.errors import InputError
 from thinkingbox_data.tasks import Json, Suite, Task
 from thinkingbox_data.trials import Role
+from thinkingbox_loaders.release.pins import OFFICIAL_DIGEST
 from thinkingbox_loaders.run_folder import RunFolder
 from thinkingbox_loaders.runs import SUITE_FOLDER, Run
 from thinkingbox_loaders.suites import load_suite, suite_of
 from thinkingbox_runners.blocking import run_blocking
 from thinkingbox_runners.campaign import Campaign
+from thinkingbox_runners.garbage import collected_seldom
 from thinkingbox_runners.harness import Stage
 from thinkingbox_runners.options import RunOptions
 from thinkingbox_runners.player import Cast, Player, open_local_player
@@ -44,11 +46,11 @@ async def arun(tasks: Tasks = None, model: Any = None, **options: Any) -> Run:
     whole, rows = _load(tasks, chosen.dataset)
     played = whole.with_tasks(select(rows, chosen.domain, chosen.task_refs, chosen.limit, rules.seed or 0))
     stage = Stage(played, rules)
-    stage.check()
+    stage.check(sound=set(whole.tasks) if whole.digest == OFFICIAL_DIGEST else ())
     info = describe_run(whole, played, cast, rules, chosen.trials, chosen.stop_early)
     path = chosen.out or default_folder(info, own_code=bool(cast.agent or cast.approve))
     try:
-        with RunFolder(path) as folder:
+        with collected_seldom(), RunFolder(path) as folder:
             earlier = resumed(path, info)
             folder.write_info(earlier or info)
             if not earlier or not (path / SUITE_FOLDER).is_dir():

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Container
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from fnmatch import filter as matching
@@ -59,13 +59,13 @@ class Stage:
             self._expected[task.task_ref] = play_expected(self.world(task), task)
         return self._expected[task.task_ref]
 
-    def check(self) -> None:
-        """Find a broken task or a misspelt tool before anything is spent."""
+    def check(self, sound: Container[Task] = ()) -> None:
+        """Find a broken task or a misspelt tool before anything is spent. Tasks known to be `sound` are not tried."""
         for task in self.suite.tasks:
-            self.expected(task)
-            _ = task.rubrics, self.briefing(task)
-        tools = sorted({name for world in self._worlds.values() for name in world.tools})
+            if task not in sound:
+                _ = self.expected(task), task.rubrics, self.briefing(task)
         for pattern in (*self.rules.allow_tools, *self.rules.deny_tools):
+            tools = sorted({name for task in self.suite.tasks for name in self.world(task).tools})
             if not matching(tools, pattern):
                 raise unknown("tool", pattern, tools)
 
@@ -130,6 +130,7 @@ class Harness:
         self._user = user
         self._judge = judge
         self._approve = approve
+        self._bases: dict[str, Path] = {}
         self._templates: dict[str, Path] = {}
         self._templates_kept = templates_kept
 
@@ -171,14 +172,17 @@ class Harness:
 
     def _template(self, task: Task) -> Path:
         """Only the templates of the tasks opened last are kept, since a task's trials are played together."""
-        expected = self.stage.expected(task)
-        template = self._templates.pop(task.task_ref, None)
-        self._templates[task.task_ref] = template or self._workspace.template(
-            expected.world.domain.tables, expected.start
-        )
+        self._templates[task.task_ref] = self._templates.pop(task.task_ref, None) or self._new_template(task)
         if len(self._templates) > self._templates_kept:
             self._templates.pop(next(iter(self._templates))).unlink()
         return self._templates[task.task_ref]
+
+    def _new_template(self, task: Task) -> Path:
+        world = self.stage.world(task)
+        if task.scenario_id not in self._bases:
+            self._bases[task.scenario_id] = self._workspace.template(world.domain.tables, world.base_state)
+        base, start = self._bases[task.scenario_id], self.stage.expected(task).start
+        return self._workspace.patched(base, world.domain.tables, world.base_state, start)
 
 
 def _ranker(rules: Rules) -> Ranker:

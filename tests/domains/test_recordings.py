@@ -61,9 +61,10 @@ def test_every_recorded_episode_matches(domain):
     episodes = recorded_episodes(scenario.scenario_id)
     problems = []
     with Workspace() as workspace:
+        base = workspace.template(world.domain.tables, world.base_state)
         for task_ref, group in groupby(episodes, key=lambda episode: episode["task_ref"]):
             expected = play_expected(world, official().task(task_ref))
-            template = workspace.template(world.domain.tables, expected.start)
+            template = workspace.patched(base, world.domain.tables, world.base_state, expected.start)
             for episode in group:
                 file = workspace.copy_of(template)
                 if problem := mismatch(Sandbox(world, expected.start, file), expected, episode):

@@ -56,7 +56,12 @@ def test_our_second_request_is_the_references(endpoint, play):
     instructions, policy, *rest = theirs["messages"]
     joined = {"role": "system", "content": f"{instructions['content']}\n\n{policy['content']}"}
     assert by_value(ours["messages"]) == by_value([joined, *rest])
-    assert (ours["tools"], ours["parallel_tool_calls"]) == (theirs["tools"], theirs["parallel_tool_calls"])
+    assert ours["parallel_tool_calls"] is theirs["parallel_tool_calls"]
+    # The reference lists tools as its server registers them. We keep the dataset's order.
+    by_name = {tool["function"]["name"]: tool for tool in theirs["tools"]}
+    listed = [*official().prompts.builtin_tools, *official().scenarios["sandbox_external_retail"].tools]
+    assert ours["tools"] == [by_name.pop(tool.name) for tool in listed]
+    assert not by_name
 
 
 def test_the_simulated_user_is_asked_as_in_the_reference(endpoint, play):

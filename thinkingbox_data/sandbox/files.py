@@ -21,16 +21,24 @@ POSITION = "_position"
 # Decimals and timestamps are strings in a row's JSON and stay VARCHAR: "890.00" and "890" are different states.
 _SQL_TYPES = {"string": "VARCHAR", "integer": "BIGINT", "number": "DOUBLE", "boolean": "BOOLEAN"}
 
+_SETTINGS: dict[str, Any] = {
+    # Scratch files need not outlive a crash, and are checkpointed only when they are kept.
+    "fsync_mode": "NONE",
+    "checkpoint_on_detach": "DISABLED",
+    "temp_directory": "",
+    # For tables of a few rows, each of these costs more than it saves.
+    "threads": 1,
+    "enable_optimizer": False,
+    "force_compression": "uncompressed",
+}
+
 
 class Workspace:
     """A scratch folder and one DuckDB instance, to which each open trial's file is attached. Not for threads."""
 
     def __init__(self, parent: Path | None = None) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="tbx-", dir=parent))
-        # Scratch files need not outlive a crash, and are checkpointed only when they are kept.
-        self._connection = duckdb.connect(
-            config={"threads": 1, "fsync_mode": "NONE", "checkpoint_on_detach": "DISABLED", "temp_directory": ""}
-        )
+        self._connection = duckdb.connect(config=_SETTINGS)
         self._numbers = count()
 
     def __enter__(self) -> Self:
@@ -47,6 +55,13 @@ class Workspace:
         """Write a state to a new file, which the caller may unlink when it is no longer needed."""
         with TrialFile(self._connection, self._new_path()) as file:
             file.fill(tables, state)
+            file.keep_as = self._new_path()
+        return file.keep_as
+
+    def patched(self, template: Path, tables: Mapping[str, type[Row]], old: State, new: State) -> Path:
+        """Like `template(tables, new)`, but quicker, given the template of a state that differs little."""
+        with self.copy_of(template) as file:
+            file.patch(tables, old, new)
             file.keep_as = self._new_path()
         return file.keep_as
 
@@ -77,6 +92,16 @@ class TrialFile:
             columns = "".join(f"{_name(column)} {kind}, " for column, kind in column_types(table).items())
             statements.append(f"CREATE TABLE {self._table(table)} ({columns}{POSITION} BIGINT)")
             if rows := [(row.position, json.loads(row.text)) for row in state[name].values()]:
+                statements.append(self._insert(table, rows))
+        self._commit(statements)
+
+    def patch(self, tables: Mapping[str, type[Row]], old: State, new: State) -> None:
+        statements = []
+        for name, table in tables.items():
+            before, after = set(old[name].values()), set(new[name].values())
+            if gone := ", ".join(str(row.position) for row in before - after):
+                statements.append(f"DELETE FROM {self._table(table)} WHERE {POSITION} IN ({gone})")
+            if rows := [(row.position, json.loads(row.text)) for row in sorted(after - before)]:
                 statements.append(self._insert(table, rows))
         self._commit(statements)
 

@@ -46,7 +46,8 @@ async def in_process_client(server: Server[Any]) -> AsyncIterator[Client]:
 
     holder = asyncio.create_task(hold_open())
     try:
-        await asyncio.wait([connected, holder], return_when=asyncio.FIRST_COMPLETED)
+        either: list[asyncio.Future[Any]] = [connected, holder]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         yield connected.result()
     finally:
         leave.set()

@@ -6,6 +6,8 @@ import os
 import sys
 from collections.abc import Sequence
 
+from thinkingbox_runners.garbage import collected_seldom
+
 COMMANDS = {
     "run": "play tasks and grade them; the same command resumes",
     "score": "print the scores of a run, or of a table of outcomes",
@@ -22,9 +24,7 @@ COMMANDS = {
 }
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Exit 0: complete. 1: errored or unplayed trials remain, or a check failed. 2: bad input."""
-    words = list(sys.argv[1:] if argv is None else argv)
+def parse(words: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tbx", description="Grade AI agents on the database that they leave behind.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
@@ -32,6 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if words[:1] == [name]:
             module = importlib.import_module(f"{__name__}.{name}")
             module.add_arguments(command)
+            command.set_defaults(execute=module.execute)
             command.add_argument(
                 "--plugin",
                 action="append",
@@ -39,7 +40,13 @@ def main(argv: Sequence[str] | None = None) -> int:
                 metavar="MODULE",
                 help="import this first: it registers a domain of your own",
             )
-    arguments = parser.parse_args(words or ["--help"])
+    return parser.parse_args(words or ["--help"])
+
+
+@collected_seldom()
+def main(argv: Sequence[str] | None = None) -> int:
+    """Exit 0: complete. 1: errored or unplayed trials remain, or a check failed. 2: bad input."""
+    arguments = parse(list(sys.argv[1:] if argv is None else argv))
 
     from thinkingbox_data.errors import InputError, printable
     from thinkingbox_runners.user_code import import_user_module
@@ -47,7 +54,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         for plugin in arguments.plugin:
             import_user_module(plugin)
-        status: int = module.execute(arguments)
+        status: int = arguments.execute(arguments)
         sys.stdout.flush()
         return status
     except BrokenPipeError:  # as in `tbx show ... | head`
