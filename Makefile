@@ -6,8 +6,8 @@ BIN := .venv/bin
 demo: .venv/.installed
 	$(BIN)/tbx run
 
-test: .venv/.dev-installed
-	$(BIN)/pytest -n auto
+test: .venv/.dev-installed .venv-openenv/.installed
+	$(BIN)/pytest -n auto --dist loadgroup
 
 test-models: .venv/.dev-installed
 	$(BIN)/pip install --quiet -e ".[transformers]"
@@ -25,6 +25,16 @@ $(BIN)/python:
 	$(BIN)/pip install --quiet -e .
 	touch $@
 
-.venv/.dev-installed: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet -e ".[dev,ray]"
+# uv takes seconds over these many packages, where pip takes minutes.
+$(BIN)/uv: | $(BIN)/python
+	$(BIN)/pip install --quiet uv
+
+.venv/.dev-installed: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python -e ".[dev,ray]"
 	touch $@ .venv/.installed
+
+# The real OpenEnv client needs mcp 1.x, so it cannot share our environment.
+.venv-openenv/.installed: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-openenv
+	$(BIN)/uv pip install --quiet --python .venv-openenv/bin/python "openenv>=0.10"
+	touch $@
