@@ -38,8 +38,8 @@ _CAUSES = {
         'End that process, or pass --vllm-args="--gpu-memory-utilization 0.5".'
     ),
     r"out of memory|OutOfMemoryError|No available memory for the cache|KV cache is needed": (
-        "It ran out of memory. Use more GPUs, or a smaller or quantized model, or ask for less: "
-        '--vllm-args="--max-num-seqs 32 --max-model-len 32768".'
+        'It ran out of memory. Use more GPUs, or --vllm-args="--max-num-seqs 32". A shorter --max-model-len, '
+        "or a smaller or quantized model, also helps, but makes it another run."
     ),
     r"invalid (tool call|reasoning) parser|[Rr]easoning parser .* not found": (
         "It does not know the parser. Name another with --tool-call-parser or --reasoning-parser."
