@@ -140,7 +140,15 @@ class OpenEnvEpisode:
         prompts = [
             Entry(T="Text", role="system", content=t) for t in (briefing.system_instructions, briefing.policy) if t
         ]
-        so_far = Trial.model_construct(messages=episode.messages, calls=episode.calls)
+        task = self._opened.task
+        so_far = Trial.model_construct(
+            task_ref=task.task_ref,
+            trial=0,
+            domain=task.domain,
+            finish_reason="stopped",
+            messages=episode.messages,
+            calls=list(episode.calls),
+        )
         return [entry.model_dump(exclude_unset=True) for entry in (*prompts, *_entries(so_far))]
 
     def _observe(self, kind: str, **fields: Any) -> Json:
