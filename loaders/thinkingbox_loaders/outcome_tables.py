@@ -4,6 +4,7 @@ import csv
 import glob
 import json
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -56,6 +57,7 @@ def _trials(path: Path, rows: Sequence[tuple[int, Cells]]) -> list[Json]:
     costs = [_bare_amount(cells.get("cost_usd", "")) for _, cells in rows]
     decimal_commas = any("," in cost and not _MAYBE_THOUSANDS.fullmatch(cost) for cost in costs)
     trials, seen, domains = [], dict[tuple[str, int], int](), dict[str, str]()
+    spellings: dict[str, str] = {}  # a domain keeps its first, whatever the letter case of later ones
     for number, cells in rows:
         # An empty row, or the header again where files were joined.
         if not any(cells.values()) or all(_name(cells[name]) == name for name in ("trial", "passed")):
@@ -63,6 +65,7 @@ def _trials(path: Path, rows: Sequence[tuple[int, Cells]]) -> list[Json]:
         try:
             trial = _trial(cells, decimal_commas)
             ref = trial["task_ref"]
+            trial["domain"] = spellings.setdefault(trial["domain"].casefold(), trial["domain"])
             if (earlier := seen.setdefault((ref, trial["trial"]), number)) != number:
                 raise ValueError(f"duplicate trial: {quoted(ref)} has trial {trial['trial']} in row {earlier} too")
             if trial["domain"] and (domain := domains.setdefault(ref, trial["domain"])) != trial["domain"]:
@@ -205,7 +208,7 @@ def _name(text: str) -> str:
 
 
 def _cell(value: Any) -> str:
-    return "" if value is None else str(value).strip()
+    return "" if value is None else unicodedata.normalize("NFC", str(value)).strip()
 
 
 def _is_blank(text: str) -> bool:

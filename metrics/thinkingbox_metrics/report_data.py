@@ -95,7 +95,8 @@ def _steps(messages: list[Json], calls: int, final_message: str) -> Iterator[Jso
             yield from ({"call": index} for index in range(placed, call + 1))
             placed = max(placed, call + 1)
         elif message.get("content") or message.get("reasoning"):
-            yield {"role": message["role"], "text": message.get("content", ""), "reasoning": message.get("reasoning")}
+            role = "harness" if message.get("from_harness") else message["role"]
+            yield {"role": role, "text": message.get("content", ""), "reasoning": message.get("reasoning")}
     yield from ({"call": index} for index in range(placed, calls))
     if final_message and not messages:
         yield {"role": "assistant", "text": final_message}

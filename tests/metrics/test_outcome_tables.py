@@ -46,6 +46,14 @@ def test_parquet_even_where_its_name_looks_like_a_pattern(tmp_path):
     assert [(trial.task_ref, trial.trial, trial.passed) for trial in trials] == OUTCOMES
 
 
+def test_a_name_is_the_same_however_its_accents_are_stored_and_a_domain_in_any_case(tmp_path):
+    path = tmp_path / "table.csv"
+    rows = "task_ref,trial,passed,domain\ncaf\u00e9,0,1,Retail\ncafe\u0301,1,0,RETAIL\nb,0,1,retail\nb,1,1,retail\n"
+    path.write_text(rows, encoding="utf-8")
+    scores = read_outcome_table(path).scores
+    assert (scores["tasks"], scores["pass^2"], list(scores["by_domain"])) == (2, 0.5, ["Retail"])
+
+
 def test_optional_columns(read):
     content = (
         "task_ref;trial;passed;domain;signature;Cost (USD);status\n"

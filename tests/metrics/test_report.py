@@ -51,6 +51,7 @@ def hostile_run():
         {"role": "tool", "content": HOSTILE, "call": 0},
         {"role": "tool", "content": "{}", "call": 1},
         {"role": "assistant", "content": HOSTILE, "reasoning": HOSTILE},
+        {"role": "user", "content": "Check your changes.", "from_harness": True},
     ]
     place = {"table": "tickets", "key": {"id": "7"}, "field": "status"}
     diff = [place | {"kind": "wrong_value", "actual": HOSTILE, "expected": "hold", "call": 1}]
@@ -71,7 +72,7 @@ def test_clicking_through_to_the_call_that_wrote_the_wrong_field(visit):
     expect(page.locator("#grid .task")).to_have_count(1)
     page.locator("#grid .cell:not(.dim)").click()
 
-    expect(page.locator(".step > small")).to_have_text(["user", "call 1", "call 2", "agent"])
+    expect(page.locator(".step > small")).to_have_text(["user", "call 1", "call 2", "agent", "harness"])
     expect(page.locator(".assistant .said")).to_contain_text(HOSTILE)
     expect(page.locator("#call-0")).to_contain_text("12345678901234567890")
     expect(page.locator(".wrong")).to_have_count(1)
@@ -91,6 +92,16 @@ def test_clicking_through_to_the_call_that_wrote_the_wrong_field(visit):
     page.locator("#run").select_option(label="second")
     expect(page.locator("#grid [data-kind=errored]")).to_have_count(1)
     expect(page.locator("#scores .notice:visible")).to_contain_text("incomplete")
+
+
+@pytest.mark.parametrize("stored", [37.0, "37.00"])
+def test_a_wrong_amount_is_marked_however_its_table_spells_it(visit, stored):
+    calls = [{"tool": "refund", "arguments": {"amount": 37, "days": 37}, "answer": "{}"}]
+    place = {"table": "refunds", "key": {"id": "1"}, "field": "amount"}
+    diff = [place | {"kind": "wrong_value", "actual": stored, "expected": 27, "call": 0}]
+    page = visit(run_of([trial(calls=calls, diff=diff)]))
+    page.locator("#grid .cell").click()
+    expect(page.locator("#call-0 dt:has(+ .got)")).to_have_text(["amount", "actual"])
 
 
 def test_a_full_campaign_beside_the_published_results(visit):

@@ -133,7 +133,7 @@ function taskRow(task) {
 }
 
 // The official names begin with a long file name, and differ after the colon.
-const shortName = ({ ref }) => (ref.length > 30 ? ref.split(":").pop() : ref);
+const shortName = ({ ref }) => (ref.indexOf(":") > 20 ? ref.split(":").pop() : ref);
 
 function sortBoard(heading) {
   const sign = heading.getAttribute("aria-sort") === "descending" ? 1 : -1;

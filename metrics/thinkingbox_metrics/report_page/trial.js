@@ -111,12 +111,16 @@ function saidStep({ role, text, reasoning }) {
   );
 }
 
+// A table may store the argument 37 as 37.0 or "37.00".
+const amount = (literal) => Number(literal.replaceAll('"', "") || NaN);
+const alike = (stored, sent) => stored === sent || amount(stored) === amount(sent);
+
 function callStep(trial, index, texts) {
   const call = trial.calls[index];
   const blamed = trial.diff.filter((difference) => difference.call === index);
   const step = (body) => element("div", { class: "step", id: `call-${index}` }, element("small", {}, `call ${index + 1}`), body);
   const name = element("code", {}, element("b", {}, call.tool));
-  const isWrong = (name, value) => blamed.some(({ field, actual }) => field === name.split(".").pop() && actual === value);
+  const isWrong = (name, value) => blamed.some(({ field, actual }) => field === name.split(".").pop() && alike(actual, value));
   const fields = element("dl", {}, call.arguments.map(([name, value]) => pair(name, value, isWrong(name, value) ? "got" : "")));
   const reply = element("pre", {}, texts[call.answer]);
   // A call that only read takes one line, so that those that wrote or failed stand out.
