@@ -5,9 +5,11 @@ import thinkingbox_data as tb
 
 
 @pytest.mark.models
-def test_a_real_model_plays_agent_and_user_and_is_graded(tmp_path, capsys):
+def test_a_real_model_plays_agent_and_user_and_is_graded(tmp_path, capsys, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # on a busy machine, torch's threads mostly wait for each other
     name = "transformers/HuggingFaceTB/SmolLM2-135M-Instruct"
-    short = tb.ModelSettings(name, max_tokens=32, temperature=0)
+    # Many CPUs only emulate the model's own bfloat16, several times more slowly.
+    short = tb.ModelSettings(name, max_tokens=32, temperature=0, server_args="--dtype float32")
 
     run = tb.run(
         "starter",
