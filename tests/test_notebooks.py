@@ -106,4 +106,5 @@ def test_remedy_under_faults(execute, tmp_path):
     [table] = [table for table in shown["text/html"] if "Verdict: better" in table]
     assert "a script that reads the answers" in table
     assert table.count("The protocols differ") == table.count("The protocols differ in classify_errors") == 1
-    assert all(tb.load_run(tmp_path / "runs" / name).info.settings["faults"] for name in ("baseline", "remedied"))
+    for name in ("baseline", "remedied"):
+        assert tb.load_run(tmp_path / "runs/faults" / name).info.settings["faults"] == {"unavailable": 0.5}
