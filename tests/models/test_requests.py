@@ -62,6 +62,13 @@ def test_sampling_goes_out_in_each_providers_words(api, provider, sent):
     assert parameters(api) == sent | {"temperature": 0}
 
 
+@pytest.mark.parametrize(("temperature", "sent"), [(0.7, '{"do_sample": true}'), (0, None), (None, None)])
+def test_transformers_is_told_to_sample_at_a_temperature(api, temperature, sent):
+    api.extra_parameters = ["generation_config"]
+    talk(api, "transformers/m", temperature=temperature)
+    assert parameters(api).get("generation_config") == sent
+
+
 def test_the_extra_body_is_merged_and_dropped_parameters_are_left_out(api):
     extra = {"reasoning": {"summary": "auto"}, "top_p": 0.9}
     talk(api, "responses/m", reasoning_effort="low", temperature=1, extra_body=extra, drop_params="temperature,include")

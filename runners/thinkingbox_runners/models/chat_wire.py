@@ -43,6 +43,9 @@ class ChatWire(Wire):
             parameters["reasoning_effort"] = settings.reasoning_effort
         elif settings.reasoning_effort:
             parameters["reasoning"] = {"effort": settings.reasoning_effort}
+        if settings.provider == "transformers" and settings.temperature:
+            # Or it ignores the temperature of a model that is greedy by default, and all trials come out alike.
+            parameters["generation_config"] = '{"do_sample": true}'
         if settings.pin_provider and settings.provider == "hf":
             parameters["model"] = f"{settings.name.partition(':')[0]}:{settings.pin_provider}"
         elif settings.pin_provider:
