@@ -181,6 +181,12 @@ def test_differences_name_the_row_the_field_and_the_call(on_file):
     ]
 
 
+def test_a_missing_or_extra_row_is_put_down_to_the_call_that_adds_it(on_file):
+    add, edit = ((name, {"book": {"isbn": "3", "title": name}}) for name in ("add_book", "edit_book"))
+    assert diff_of(on_file(), [add, edit], []) == [("missing_effect", "books", {"isbn": "3"}, None, None, "add_book")]
+    assert diff_of(on_file(), [], [add, edit]) == [("extra_effect", "books", {"isbn": "3"}, None, 0, None)]
+
+
 def test_row_order_counts_in_a_table_without_an_id(on_file):
     adds = [("add_book", {"book": {"isbn": isbn, "title": "t"}}) for isbn in "34"]
     assert diff_of(on_file(), adds, adds[::-1]) == [("row_order", "books", {}, None, None, None)]

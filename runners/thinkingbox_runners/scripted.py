@@ -96,6 +96,6 @@ def _possible_slips(holder: Json) -> Iterator[tuple[Json, str, Any]]:
         elif isinstance(value, bool):
             yield holder, name, not value
         elif isinstance(value, int | float):
-            yield holder, name, value + (10 if value >= 10 else 1)
+            yield holder, name, round(value + (10 if value >= 10 else 1), 9)
         elif isinstance(value, str) and value in _LOOKALIKES:
             yield holder, name, _LOOKALIKES[value]

@@ -93,10 +93,10 @@ def _keys(rows: Keyed) -> list[str]:
 
 
 def _last_writer(effects: Sequence[Effect], difference: Difference) -> int | None:
+    """For a whole row, that is the call that added or removed it, not one that only changed it afterwards."""
     field = difference.field
-    for effect in reversed(effects):
-        if (effect.table, effect.key) == (difference.table, difference.key) and (
-            field is None or not effect.before or not effect.after or effect.before[field] != effect.after[field]
-        ):
+    on_row = [effect for effect in effects if (effect.table, effect.key) == (difference.table, difference.key)]
+    for effect in reversed(on_row):
+        if not effect.before or not effect.after or (field and effect.before[field] != effect.after[field]):
             return effect.call
-    return None
+    return on_row[-1].call if on_row and field is None else None
