@@ -9,6 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveFloa
 from thinkingbox_data.errors import InputError, explain, unknown
 from thinkingbox_runners.models.roles import resolve_roles
 from thinkingbox_runners.models.settings import ModelSettings
+from thinkingbox_runners.outside.own_agent import check_agent
 from thinkingbox_runners.player import Cast, KeepDb
 from thinkingbox_runners.protocol import PAPER_TRIALS
 from thinkingbox_runners.rules import DEFAULT_MAX_STEPS, Fault, Rules, Share
@@ -112,9 +113,11 @@ class RunOptions(BaseModel):
         )
         if self.approve == "judge" and roles.judge is None:
             raise InputError("--approve judge needs a judge. Name one with --judge-model.")
+        if agent := _function(self.agent):
+            check_agent(agent)
         return Cast(
             roles,
-            agent=_function(self.agent),
+            agent=agent,
             approve=None if self.approve == "judge" else _function(self.approve),
             keep_db=self.keep_db,
             preflight=self.preflight,

@@ -19,7 +19,7 @@ from thinkingbox_runners.outside.openenv_wire import (
     observation,
 )
 from thinkingbox_runners.reference.records import THEIR_ENDINGS, Entry
-from thinkingbox_runners.reference.writer import _entries
+from thinkingbox_runners.reference.writer import entries
 
 _TOOL_ERRORS = {"unknown_tool": "tool_not_found", "bad_arguments": "invalid_args"}
 _CLIENTS_REASONS: tuple[FinishReason, ...] = ("agent_limit", "context_length", "content_filter")
@@ -140,16 +140,7 @@ class OpenEnvEpisode:
         prompts = [
             Entry(T="Text", role="system", content=t) for t in (briefing.system_instructions, briefing.policy) if t
         ]
-        task = self._opened.task
-        so_far = Trial.model_construct(
-            task_ref=task.task_ref,
-            trial=0,
-            domain=task.domain,
-            finish_reason="stopped",
-            messages=episode.messages,
-            calls=list(episode.calls),
-        )
-        return [entry.model_dump(exclude_unset=True) for entry in (*prompts, *_entries(so_far))]
+        return [entry.model_dump(exclude_unset=True) for entry in (*prompts, *entries(episode.messages, episode.calls))]
 
     def _observe(self, kind: str, **fields: Any) -> Json:
         task_uid, steps = self._opened.task.task_ref, self.episode.steps

@@ -98,7 +98,6 @@ async def play_own_agent(function: Callable[[AgentEpisode], Awaitable[object]], 
     from thinkingbox_runners.models.base import EndpointError
     from thinkingbox_runners.outside.driver import Driver
 
-    check_agent(function)
     key, briefing = secrets.token_urlsafe(24), episode.briefing
     view = AgentEpisode(key, briefing.instructions, episode.messages[0].content, briefing.tools)
     async with Driver(episode) as driver:

@@ -1,7 +1,7 @@
 """Writes a run as the JSON lines that the reference's `tb agg` reads."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from thinkingbox_data.errors import InputError
 from thinkingbox_data.grading.signatures import describe
@@ -44,7 +44,10 @@ def reference_lines(run: Run) -> Iterator[str]:
             metadata.error = {"type": "Error", "message": trial.error or "", "tb": ""}
         line = Line(
             uid=trial.task_ref,
-            messages=[*(Entry(T="Text", role="system", content=text) for text in prompts if text), *_entries(trial)],
+            messages=[
+                *(Entry(T="Text", role="system", content=text) for text in prompts if text),
+                *entries(trial.messages, trial.calls),
+            ],
             test_result=None if errored else _verdict(trial),
             usage=[_tokens(trial.tokens["agent"])] if "agent" in trial.tokens else [],
             metadata=metadata,
@@ -72,16 +75,16 @@ def _tokens(usage: Usage) -> Tokens:
     )
 
 
-def _entries(trial: Trial) -> Iterator[Entry]:
-    for place, message in enumerate(trial.messages):
+def entries(messages: Sequence[Message], calls: Sequence[Call]) -> Iterator[Entry]:
+    for place, message in enumerate(messages):
         if message.role == "user":
             yield Entry(T="Text", role="user", content=message.content)
         elif message.role == "tool":
-            name = "" if message.call is None else trial.calls[message.call].tool
+            name = "" if message.call is None else calls[message.call].tool
             yield Entry(T="ToolResponse", name=name, content=message.content, id=message.tool_call_id or "")
         else:
-            answers = trial.messages[place + 1 : place + 1 + len(message.tool_calls)]
-            yield from _reply(message, [trial.calls[answer.call] for answer in answers if answer.call is not None])
+            answers = messages[place + 1 : place + 1 + len(message.tool_calls)]
+            yield from _reply(message, [calls[answer.call] for answer in answers if answer.call is not None])
 
 
 def _reply(message: Message, calls: list[Call]) -> Iterator[Entry]:
