@@ -97,9 +97,15 @@ def _open_player(
 def _record_provenance(folder: RunFolder, provenance: dict[Role, Json]) -> None:
     info = folder.info
     for role, facts in provenance.items():
-        there, now = info.models[role].get("revision"), facts.get("revision")
-        if there and now and there != now and info.models[role].get("served"):
-            raise InputError(f"{folder.path} was played with revision {there} of the {role} model, not {now}. Pin it.")
+        # Until a server has reported, `revision` is only what was asked for, and may be a branch.
+        played = info.models[role].get("revision") if "served" in info.models[role] else None
+        if played and played != facts["revision"]:
+            flag = "--revision" if role == "agent" else f"--{role}-revision"
+            way_on = "Put those weights back" if played.startswith("files-") else f"Add {flag} {played}"
+            raise InputError(
+                f"{folder.path} was played with revision {played} of the {role}'s model, not {facts['revision']}. "
+                f"{way_on}, or use another --out."
+            )
         info.models[role] |= facts
     folder.write_info(info)
 

@@ -172,7 +172,8 @@ class Harness:
 
     def _template(self, task: Task) -> Path:
         """Only the templates of the tasks opened last are kept, since a task's trials are played together."""
-        self._templates[task.task_ref] = self._templates.pop(task.task_ref, None) or self._new_template(task)
+        template = self._templates.pop(task.task_ref, None)
+        self._templates[task.task_ref] = template or self._new_template(task)
         if len(self._templates) > self._templates_kept:
             self._templates.pop(next(iter(self._templates))).unlink()
         return self._templates[task.task_ref]

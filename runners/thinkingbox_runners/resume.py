@@ -7,6 +7,7 @@ from pathlib import Path
 
 from thinkingbox_data.errors import InputError, quoted
 from thinkingbox_data.runs import RunInfo
+from thinkingbox_data.trials import Role
 from thinkingbox_loaders.run_folder import has_trials, is_run_or_empty
 from thinkingbox_loaders.runs import INFO_FILE, Run, read_info
 
@@ -14,7 +15,10 @@ DEFAULT_PARENT = Path("runs")
 
 
 def conflicts(stored: RunInfo, wanted: RunInfo) -> list[str]:
-    there, now = stored.resume_key, json.loads(json.dumps(wanted.resume_key))
+    there, now = dict(stored.resume_key), json.loads(json.dumps(wanted.resume_key))
+    for role, commit in _loaded_revisions(stored).items():
+        if now.get(f"{role} revision") == commit:  # pinning the weights that were played changes nothing
+            there[f"{role} revision"] = commit
     found = [
         f"{name} ({_shown(there.get(name))} there, {_shown(now.get(name))} now)"
         for name in {**there, **now}
@@ -33,6 +37,8 @@ def resumed(folder: Path, wanted: RunInfo) -> RunInfo | None:
     if differing := conflicts(stored, wanted):
         raise InputError(f"{folder} holds another run. It differs in {'; '.join(differing)}. Use another --out.")
     models = {role: stored.models.get(role, {}) | settings for role, settings in wanted.models.items()}
+    for role, commit in _loaded_revisions(stored).items():
+        models[role]["revision"] = commit
     return wanted.model_copy(update={"started_at": stored.started_at, "models": models})
 
 
@@ -60,6 +66,10 @@ def _can_go_on(folder: Path, wanted: RunInfo, own_code: bool) -> bool:
         return False
     finished = own_code and run.info.trials == wanted.trials and is_complete(run)
     return not finished and not conflicts(run.info, wanted)
+
+
+def _loaded_revisions(info: RunInfo) -> dict[Role, str]:
+    return {role: model["revision"] for role, model in info.models.items() if "served" in model and model["revision"]}
 
 
 def _shown(value: object) -> str:

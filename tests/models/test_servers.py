@@ -119,6 +119,23 @@ def test_a_revision_can_be_pinned(machine, cached):
         command(cached, revision="other")
 
 
+@pytest.mark.parametrize("asked", [None, "main"])
+def test_a_run_resumes_only_with_the_weights_that_it_began_with(machine, cached, asked):
+    def play(trials, revision):
+        model = ModelSettings(cached, revision=revision)
+        run = tb.run("starter", model, limit=1, trials=trials, preflight=False, out=machine.folder / "run")
+        return run.info.models["agent"]["revision"]
+
+    assert play(1, asked) == play(2, asked) == COMMIT
+    repository = machine.folder / "hub" / "models--Qwen--Qwen3.5-9B"
+    (repository / "snapshots" / COMMIT[::-1]).mkdir()
+    (repository / "snapshots" / COMMIT[::-1] / "config.json").write_text(json.dumps(QWEN))
+    (repository / "refs" / "main").write_text(COMMIT[::-1])
+    with pytest.raises(InputError, match=f"Add --revision {COMMIT}"):
+        play(3, asked)
+    assert play(3, COMMIT) == COMMIT
+
+
 def test_a_folders_revision_follows_its_weights(machine):
     def revision(name, **files):
         model = machine.model(name=name)
