@@ -128,7 +128,7 @@ def test_own_code_and_keys_reach_the_workers_and_databases_come_back(cluster, dr
     assert not list(cluster.scratch.glob("*tbx*"))
 
     assert keys == {f"Bearer {user_key}", f"Bearer {judge_key}"}
-    assert holders(cluster.folder / "ray", "Worker.__init__")  # so Ray's logs are there
+    assert all(list(cluster.folder.glob(f"ray/*/logs/*worker*{pid}.*")) for pid in players)  # their logs are searched
     for key in (user_key, judge_key):
         assert holders(out, key) + holders(cluster.folder, key) == [] and key not in said
 
