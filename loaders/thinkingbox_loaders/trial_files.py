@@ -95,7 +95,7 @@ def compact(folder: Path) -> None:
     rows = read_rows(folder)
     try:
         with open(partial, "wb") as file:
-            with pq.ParquetWriter(file, SCHEMA, compression="zstd") as writer:
+            with pq.ParquetWriter(file, SCHEMA, compression="zstd", write_statistics=["task_ref", "trial"]) as writer:
                 while group := list(islice(rows, _ROWS_IN_A_GROUP)):
                     writer.write_table(arrow_table(group, SCHEMA))
             file.flush()

@@ -28,15 +28,19 @@ class Campaign:
         self._gave_up: str | None = None
         self._task_count = len(suite.tasks)
 
-        stored = list(folder.rows(["status", "passed", "cost_usd"]))
-        for row in stored:
-            if row["cost_usd"] is not None:
+        stored: Counter[str] = Counter()
+        for row in folder.rows(["status", "cost_usd"]):
+            stored[row["status"]] += 1
+            if row["cost_usd"] is None:
+                stored["unpriced"] += 1
+            else:
                 self._budget.add(row["cost_usd"], graded=row["status"] == "graded")
-        if budget is not None and (unpriced := sum(row["cost_usd"] is None for row in stored)):
-            say(f"The budget leaves out {unpriced:,} earlier trials, whose cost is unknown.")
-        self.already_graded = sum(row["status"] == "graded" for row in stored)
-        self.schedule = Schedule(suite.tasks, folder.info.trials or 0, stored, folder.info.stop_early)
-        errored = folder.errored_trials() if self.already_graded < len(stored) else ()
+        if budget is not None and stored["unpriced"]:
+            say(f"The budget leaves out {stored['unpriced']:,} earlier trials, whose cost is unknown.")
+        self.already_graded = stored["graded"]
+        info = folder.info
+        self.schedule = Schedule(suite.tasks, info.trials or 0, folder.rows(["status", "passed"]), info.stop_early)
+        errored = folder.errored_trials() if stored["error"] else ()
         self._errored = {(trial.task_ref, trial.trial): _without_transcript(trial) for trial in errored}
 
     async def play(self, player: Player) -> None:

@@ -1,10 +1,10 @@
 """The turn rules. Every kind of agent drives an Episode, which knows nothing of what the task expects."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Self
+from contextlib import AsyncExitStack
+from typing import TYPE_CHECKING, Self
 
 from thinkingbox_data.sandbox.limits import MAX_ARGUMENT_CHARS, read_arguments
-from thinkingbox_data.sandbox.server import answer_text, in_process_client, tool_server
 from thinkingbox_data.sandbox.store import Refusal
 from thinkingbox_data.tasks import Json
 from thinkingbox_data.trials import DONE, Call, FinishReason, Message, ToolRequest
@@ -12,6 +12,9 @@ from thinkingbox_runners.briefing import Briefing
 from thinkingbox_runners.gate import Gate
 from thinkingbox_runners.remedies import closing_review
 from thinkingbox_runners.rules import MAX_USER_REPLIES, Rules
+
+if TYPE_CHECKING:
+    from mcp import Client
 
 User = Callable[[Sequence[Message]], Awaitable[str]]
 
@@ -31,14 +34,14 @@ class Episode:
         self._max_steps = rules.max_steps
         self._review_is_due = rules.check_before_closing
         self._failure: Exception | None = None
-        self._connection = in_process_client(tool_server(briefing.scenario_tools, self._serve))
+        self._client: Client | None = None
+        self._connections = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
-        self._client = await self._connection.__aenter__()
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        await self._connection.__aexit__(None, None, None)
+        await self._connections.aclose()
 
     @property
     def calls(self) -> Sequence[Call]:
@@ -82,9 +85,18 @@ class Episode:
             return self._gate.unreadable(request.name, request.arguments[:MAX_ARGUMENT_CHARS], str(refusal)).answer
         name = request.name.encode(errors="replace").decode()  # MCP cannot carry half a surrogate pair
         try:
-            return answer_text(await self._client.call_tool(name, arguments))
+            return await self._over_mcp(name, arguments)
         except Exception as opaque:
             raise self._failure or opaque from None
+
+    async def _over_mcp(self, name: str, arguments: Json) -> str:
+        # The SDK takes a second to import. At the first call, that passes while other trials wait for the model.
+        from thinkingbox_data.sandbox.server import answer_text, in_process_client, tool_server
+
+        if self._client is None:
+            server = tool_server(self.briefing.scenario_tools, self._serve)
+            self._client = await self._connections.enter_async_context(in_process_client(server))
+        return answer_text(await self._client.call_tool(name, arguments))
 
     async def _serve(self, name: str, arguments: Json) -> Call:
         try:

@@ -29,15 +29,15 @@ class Schedule:
             for task in sorted(tasks, key=lambda task: task.scenario_id)
         }
         self._errored: deque[tuple[str, int]] = deque()
-        played = set()
+        played = {task_ref: bytearray(trials) for task_ref in self._tasks}
         for row in stored:
-            played.add(key := (row["task_ref"], row["trial"]))
+            played[row["task_ref"]][row["trial"]] = True
             if row["status"] == "error":
-                self._errored.append(key)
+                self._errored.append((row["task_ref"], row["trial"]))
             else:
                 self._tasks[row["task_ref"]].verdicts.add(row["passed"])
         for task in self._tasks.values():
-            task.waiting.extend(number for number in range(trials) if (task.task_ref, number) not in played)
+            task.waiting.extend(number for number in range(trials) if not played[task.task_ref][number])
             self._skip_if_settled(task)
         self._queue = deque(task for task in self._tasks.values() if task.waiting)
         self.remaining = len(self._errored) + sum(len(task.waiting) for task in self._queue)

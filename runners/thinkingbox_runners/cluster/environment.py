@@ -5,8 +5,8 @@ They travel as the argument of a call. Ray's own way, `runtime_env`, is written 
 
 import os
 
-from thinkingbox_runners.cluster.replica import needs_server
 from thinkingbox_runners.models.providers import PROVIDERS, key_variables
+from thinkingbox_runners.models.replica import needs_server
 from thinkingbox_runners.models.roles import Roles
 from thinkingbox_runners.models.settings import ModelSettings
 

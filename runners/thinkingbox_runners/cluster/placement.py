@@ -7,8 +7,8 @@ from typing import Protocol, Self, TypeVar
 
 from thinkingbox_data.errors import InputError, quoted
 from thinkingbox_data.tasks import Json
-from thinkingbox_runners.cluster.replica import needs_server
 from thinkingbox_runners.models.providers import PROVIDERS, is_loopback
+from thinkingbox_runners.models.replica import needs_server
 from thinkingbox_runners.models.roles import Roles
 from thinkingbox_runners.models.server_commands import option
 from thinkingbox_runners.models.settings import ModelSettings

@@ -15,10 +15,10 @@ from thinkingbox_data.tasks import Json, Suite
 from thinkingbox_data.trials import Role
 from thinkingbox_runners.cluster.environment import Environment, adopt
 from thinkingbox_runners.cluster.own_code import OwnCode
-from thinkingbox_runners.cluster.replica import Replica, open_replica
 from thinkingbox_runners.cluster.scratch import worker_folder
 from thinkingbox_runners.harness import Stage
 from thinkingbox_runners.models.base import FatalEndpointError
+from thinkingbox_runners.models.replica import Replica, open_replica
 from thinkingbox_runners.player import KEPT_DATABASES, Cast, Job, Played, Player, database_name, open_local_player
 from thinkingbox_runners.rules import Rules
 
@@ -108,7 +108,8 @@ class Worker:
                 folder = self._folder = stack.enter_context(worker_folder())
                 stack.callback(self._read_logs)
                 cast = own_code.unpack(cast, folder / "code")
-                replica = open_replica(cast.roles, folder, self._number, self.say)
+                # It holds its servers itself, to tell their death from a fault that every worker would meet.
+                replica = open_replica(cast.roles, folder, self.say, log_suffix=f"-worker{self._number}")
                 self._replica = await stack.enter_async_context(replica)
                 cast = replace(cast, roles=self._replica.roles)
                 player = open_local_player(Stage(suite, rules), cast, folder, folder, self._push_back, self.say)

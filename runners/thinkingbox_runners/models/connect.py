@@ -8,10 +8,9 @@ from pathlib import Path
 from thinkingbox_data.tasks import Json
 from thinkingbox_data.trials import Role
 from thinkingbox_runners.models.base import Model
-from thinkingbox_runners.models.providers import LOCAL_PROVIDERS
+from thinkingbox_runners.models.replica import needs_server, open_replica
 from thinkingbox_runners.models.roles import Roles
-from thinkingbox_runners.models.servers import Server, running_server, say_on_stderr
-from thinkingbox_runners.models.settings import ModelSettings
+from thinkingbox_runners.models.servers import running_server, say_on_stderr
 
 
 @dataclass(frozen=True)
@@ -41,22 +40,16 @@ async def open_models(
     from thinkingbox_runners.models.clients import locate
     from thinkingbox_runners.models.endpoint import Endpoint, flag_prefix
 
-    wanted = {role: _server_key(settings) for role, settings in real.items() if _needs_server(settings)}
-    for role in real.keys() - wanted.keys():
-        locate(real[role], flag_prefix(role))  # a missing key is found before minutes of loading, not after
-    vllm_servers = len({key for role, key in wanted.items() if real[role].provider == "vllm"})
+    for role, settings in real.items():
+        if not needs_server(settings):
+            locate(settings, flag_prefix(role))  # a missing key is found before minutes of loading, not after
 
-    async with AsyncExitStack() as stack:
-        started: dict[object, Server] = {}
+    async with open_replica(roles, log_folder, say) as replica, AsyncExitStack() as stack:
         models: dict[Role, Model] = {}
         provenance: dict[Role, Json] = {}
-        for role, settings in real.items():
-            if key := wanted.get(role):
-                if key not in started:
-                    log = log_folder and log_folder / f"{settings.provider}-{role}.log"
-                    started[key] = await Server.start(settings, log, say, neighbours=max(vllm_servers - 1, 0))
-                    stack.callback(started[key].stop)
-                settings = settings.model_copy(update={"server": started[key].running})
+        for role, settings in replica.roles.items():
+            if role not in real:
+                continue
             check = None
             if settings.server:
                 check = server.check if (server := running_server(settings.server.url)) else None
@@ -65,11 +58,3 @@ async def open_models(
             stack.push_async_callback(endpoint.close)
             models[role] = endpoint
         yield Models(models.get("agent"), models.get("user"), models.get("judge"), provenance)
-
-
-def _needs_server(settings: ModelSettings) -> bool:
-    return settings.provider in LOCAL_PROVIDERS and not settings.base_url and not settings.server
-
-
-def _server_key(settings: ModelSettings) -> tuple[object, ...]:
-    return settings.model, settings.revision, settings.tool_call_parser, settings.reasoning_parser, settings.server_args

@@ -1,4 +1,4 @@
-"""A worker's own model servers. It holds them itself, to tell their death from a fault that every worker would meet."""
+"""The local servers that a run's roles need. Roles with the same model share one."""
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager
@@ -31,14 +31,16 @@ def needs_server(settings: ModelSettings) -> bool:
 
 
 @asynccontextmanager
-async def open_replica(roles: Roles, folder: Path, worker: int, say: Callable[[str], None]) -> AsyncIterator[Replica]:
+async def open_replica(
+    roles: Roles, log_folder: Path | None, say: Callable[[str], None], log_suffix: str = ""
+) -> AsyncIterator[Replica]:
     served = {role: settings for role, settings in roles.items() if needs_server(settings)}
     vllm_servers = len({_identity(settings) for settings in served.values() if settings.provider == "vllm"})
     started: dict[object, Server] = {}
     with ExitStack() as stack:
         for role, settings in served.items():
             if (key := _identity(settings)) not in started:
-                log = folder / f"{settings.provider}-{role}-worker{worker}.log"
+                log = log_folder and log_folder / f"{settings.provider}-{role}{log_suffix}.log"
                 started[key] = await Server.start(settings, log, say, neighbours=max(vllm_servers - 1, 0))
                 stack.callback(started[key].stop)
             roles = replace(roles, **{role: settings.model_copy(update={"server": started[key].running})})
