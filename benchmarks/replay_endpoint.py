@@ -25,7 +25,10 @@ class Replayer:
 
     async def complete(self, request: web.Request) -> web.Response:
         """The model's name sets the delay: `after-0.5` waits half a second."""
-        arrived, raw = time.time(), await request.read()
+        try:
+            arrived, raw = time.time(), await request.read()
+        except ConnectionResetError:  # the benchmark kills some runs
+            raise web.HTTPBadRequest from None
         body = json.loads(raw)
         message = self._reply(body)
         await asyncio.sleep(arrived + float(body["model"].partition("after-")[2] or 0) - time.time())

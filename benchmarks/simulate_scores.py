@@ -44,7 +44,8 @@ def coverage(passes: np.ndarray, tasks: int, campaigns: int) -> list[str]:
 
 
 def campaign(verdicts: list[list[bool]], first: int | None) -> Outcomes:
-    tasks = [Task.model_construct(task_ref=str(number), scenario_id="") for number in range(len(verdicts))]
+    blank = {"domain": "", "scenario_id": "", "query": "", "expected_tool_interactions_json": "[]"}
+    tasks = [Task(task_ref=str(number), **blank) for number in range(len(verdicts))]
     schedule, rows = Schedule(tasks, TRIALS, [], first), []
     while key := schedule.take():
         ref, number = key

@@ -1,14 +1,20 @@
 """The built-in agent: a model in a loop."""
 
+import asyncio
+
 from thinkingbox_runners.episode import Episode
 from thinkingbox_runners.models.base import Model, Request
 
 
-async def play_model(model: Model, episode: Episode) -> None:
+async def play_model(model: Model, episode: Episode, turnstile: asyncio.Lock) -> None:
+    """The trials of a process share one `turnstile`."""
     briefing = episode.briefing
     while not episode.finish_reason:
         request = Request(briefing.instructions, episode.messages, briefing.tools, briefing.parallel_tool_calls)
         reply = await model.complete(request)
+        # Replies that come together go on one by one. In step, none would reach its next request until all had.
+        async with turnstile:
+            await asyncio.sleep(0)
         if reply.refused:
             episode.finish(reply.refused)
         else:

@@ -1,5 +1,6 @@
 """Plays one trial from start to verdict, on this machine."""
 
+import asyncio
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
@@ -64,6 +65,7 @@ class LocalPlayer:
         self._cast = cast
         self._model = models.agent
         self._folder = folder
+        self._turnstile = asyncio.Lock()
 
     async def play(self, job: Job) -> Played:
         if job.unjudged:
@@ -89,7 +91,7 @@ class LocalPlayer:
             await play_own_agent(cast.agent, opened.episode)
         elif self._model:
             seed = self._harness.model_seed("agent", task.task_ref, opened.number)
-            await play_model(opened.meter.watch("agent", self._model, seed), opened.episode)
+            await play_model(opened.meter.watch("agent", self._model, seed), opened.episode, self._turnstile)
         elif cast.roles.agent:
             script = cast.roles.agent.model.partition("/")[2]
             await play_script(script, opened.episode, task, opened.expected, self._harness.stage.rules, opened.number)

@@ -19,6 +19,7 @@ class _TaskProgress:
 class Schedule:
     """A domain's tasks, and a task's trials, go together, so that an endpoint's prefix cache hits.
 
+    Within a domain long tasks go first, so that a run does not end by waiting for one.
     Errored trials go last: a task that always errors then holds up no other.
     """
 
@@ -26,7 +27,7 @@ class Schedule:
         self._stop_early = stop_early
         self._tasks = {
             task.task_ref: _TaskProgress(task.task_ref, deque())
-            for task in sorted(tasks, key=lambda task: task.scenario_id)
+            for task in sorted(tasks, key=lambda task: (task.scenario_id, -len(task.expected_calls)))
         }
         self._errored: deque[tuple[str, int]] = deque()
         played = {task_ref: bytearray(trials) for task_ref in self._tasks}

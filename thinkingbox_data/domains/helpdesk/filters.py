@@ -8,7 +8,6 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from odata_query import ast
-from odata_query.grammar import ODataLexer, ODataParser
 
 from thinkingbox_data.errors import quoted
 from thinkingbox_data.sandbox import Refusal
@@ -28,6 +27,8 @@ _OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
 
 
 def matching(rows: list[Json], text: str, comparators: Collection[str]) -> list[Json]:
+    from odata_query.grammar import ODataLexer, ODataParser  # late, since importing it builds the parser's tables
+
     if len(text) > MAX_FILTER_CHARS:
         raise Refusal(f"The filter is longer than {MAX_FILTER_CHARS:,} characters")
     try:
