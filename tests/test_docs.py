@@ -1,0 +1,46 @@
+"""The docs' links lead somewhere, their commands parse, and their offline examples run."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from thinkingbox_runners.cli import parse
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere_and_commands_parse(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / (path or page.name)
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
+    for line in "".join(blocks(page, "(?:sh|bash)")).replace("\\\n", " ").splitlines():
+        if line.startswith("tbx "):
+            words = shlex.split(re.split(r" [>|&]", line)[0], comments=True)[1:]
+            assert parse(words).command == words[0]
+
+
+def test_the_readme_lists_every_page():
+    assert set(re.findall(r"\(docs/([\w-]+\.md)\)", PAGES[0].read_text())) == {page.name for page in PAGES[1:]}
+
+
+@pytest.mark.parametrize(("name", "trials"), [("running.md", 15), ("remedies.md", 11)])
+def test_the_python_example_runs(name, trials, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    [example] = blocks(ROOT / "docs" / name, "python")
+    exec(example, names := {"__name__": "example"})
+    assert len(names["run"].trials) == trials
+    assert 0 < names["run"].scores["pass@1"] < 1
