@@ -38,7 +38,7 @@ def add_options(
 
 
 def given_options(arguments: argparse.Namespace) -> Json:
-    """Turn parsed flags into the keywords of `tb.run`."""
+    """Pick out the parsed flags that are keywords of `tb.run`, with any that the command defined itself, like --out."""
     return {name: value for name, value in vars(arguments).items() if name in (*flags_of(Options), *MODEL_KEYWORDS)}
 
 

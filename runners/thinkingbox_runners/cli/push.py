@@ -13,15 +13,14 @@ from thinkingbox_loaders.suites import locate
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", metavar="DIR", help="a run, a dataset folder, or a YAML suite")
-    parser.add_argument("repo", metavar="REPO", help="the dataset repository, as owner/name; it is created if need be")
-    parser.add_argument("--tag", metavar="T", help="tag the commit; an existing tag is never moved")
-    parser.add_argument("--public", action="store_true", help="let anyone read the repository (default: private)")
-    runs = parser.add_argument_group("for a run")
-    runs.add_argument(
-        "--name", help="the run's name in the repository (default: its folder's, numbered if that is taken)"
-    )
-    runs.add_argument(
+    add = parser.add_argument
+    add("source", metavar="DIR", help="a run, a dataset folder, or a YAML suite")
+    add("repo", metavar="REPO", help="the dataset repository, as owner/name; it is created if need be")
+    add("--tag", metavar="T", help="tag the commit; an existing tag is never moved")
+    add("--public", action="store_true", help="let anyone read the repository (default: private)")
+    add = parser.add_argument_group("for a run").add_argument
+    add("--name", help="the run's name in the repository (default: its folder's, numbered if that is taken)")
+    add(
         "--eval-results",
         nargs="?",
         const=True,
@@ -29,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="MODEL",
         help="also write the scores to the repository of the model that played, or of this owner/name",
     )
-    runs.add_argument(
+    add(
         "--traces",
         nargs="?",
         type=int,

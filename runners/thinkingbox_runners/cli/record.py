@@ -15,7 +15,7 @@ _OF_A_RUN = (
     *("base_url", "config", "agent", "preflight", "play_user", "system_prompt"),
     *("seed", "max_steps", "allow_tools", "deny_tools", "search", "search_model"),
 )
-_OWN = ("scenario", "user_context", "setup", "run", "task", "trial", "allow_code", "dry_run")
+_OWN = ("scenario", "user_context", "setup", "run", "task", "trial", "dry_run")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,7 +7,7 @@ from thinkingbox_data.console import say
 from thinkingbox_data.errors import printable
 from thinkingbox_metrics.phrases import counted, dollars
 from thinkingbox_metrics.text.summary import summary_text
-from thinkingbox_runners.checks.regrade import regrade
+from thinkingbox_runners.checks.regrade import RegradeKeywords, regrade
 from thinkingbox_runners.cli.arguments import add_options, given_options
 
 _NO_CLAIMS_LEFT = "There is nothing to ask: each graded trial has this judge's answer, or is graded by `truthful`."
@@ -18,12 +18,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("run", metavar="RUN", help="a run's folder, or a run on the Hub; its own judge is the default")
     add("--out", metavar="DIR", help="regrade a copy in this folder, and leave the run as it is")
     add("--claims", action="store_true", help="ask whether the agent told the user anything untrue; no verdict changes")
-    add_options(parser, only=("base_url", "config", "concurrency"), roles=["judge"])
+    add_options(parser, only=RegradeKeywords.__annotations__, roles=["judge"])
 
 
 def execute(arguments: argparse.Namespace) -> int:
     try:
-        result = regrade(arguments.run, **given_options(arguments) | {"out": arguments.out, "claims": arguments.claims})
+        result = regrade(arguments.run, claims=arguments.claims, **given_options(arguments))
     except KeyboardInterrupt:
         print("Interrupted. Old and new answers are safe, and the same command goes on.", file=sys.stderr)
         raise

@@ -9,11 +9,10 @@ from thinkingbox_runners.cli.source_flags import add_source_arguments, source_op
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("runs", metavar="RUN", nargs="+", help="a run, or a table of outcomes")
-    parser.add_argument(
-        "--out", "-o", default="report.html", metavar="FILE", help="the page to write (default: %(default)s)"
-    )
-    parser.add_argument(
+    add = parser.add_argument
+    add("runs", metavar="RUN", nargs="+", help="a run, or a table of outcomes")
+    add("--out", "-o", default="report.html", metavar="FILE", help="the page to write (default: %(default)s)")
+    add(
         "--published",
         action=argparse.BooleanOptionalAction,
         help="show the benchmark's published results too (default: when a run has all 507 tasks)",
@@ -22,7 +21,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-
     runs = load_runs(arguments.runs, **source_options(arguments))
     print(printable(str(write_report(runs, arguments.out, published=arguments.published))))
     return 0

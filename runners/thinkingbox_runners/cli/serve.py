@@ -4,9 +4,9 @@ import argparse
 from pathlib import Path
 
 from thinkingbox_runners.cli.arguments import add_options, given_options
-from thinkingbox_runners.serve.serving import IDLE_TIMEOUT, MAX_EPISODES, PORT, NetworkKeywords, serve
+from thinkingbox_runners.serve.serving import IDLE_TIMEOUT, MAX_EPISODES, PORT, NetworkKeywords, ServeKeywords, serve
 
-_OWN = ("out", "http", "openenv", "print_prompt", *NetworkKeywords.__annotations__)
+_OWN = ("http", "openenv", "print_prompt", *NetworkKeywords.__annotations__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,17 +44,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help=f"with --openenv: the most episodes open at once (default: {MAX_EPISODES})",
     )
-    add("--no-preflight", action="store_const", const=True, help="skip the test request to each model")
-
-    add_options(
-        parser,
-        only=("base_url", "config", "max_steps", "search", "search_model", "allow_code"),
-        roles=("user", "judge"),
-    )
+    add_options(parser, only=ServeKeywords.__annotations__, roles=("user", "judge"))
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    options = given_options(arguments) | {name: getattr(arguments, name) for name in _OWN}
-    options |= {"dataset": arguments.dataset, "preflight": not arguments.no_preflight}
-    trial = serve(arguments.task_ref, **options)
+    trial = serve(arguments.task_ref, **given_options(arguments), **{name: getattr(arguments, name) for name in _OWN})
     return 0 if arguments.openenv or arguments.print_prompt or (trial and trial.status == "graded") else 1

@@ -8,24 +8,19 @@ from thinkingbox_runners.flags import add_allow_code
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run", metavar="RUN", help="a run's folder, a run on the Hub, or a `tb infer` file")
-    parser.add_argument("task_ref", metavar="TASK_REF", help="the task's name: whole, or the part after the colon")
-    parser.add_argument(
-        "--trial", type=int, metavar="N", help="the trial's number, from 0 (default: the first that failed)"
-    )
-    parser.add_argument(
+    add = parser.add_argument
+    add("run", metavar="RUN", help="a run's folder, a run on the Hub, or a `tb infer` file")
+    add("task_ref", metavar="TASK_REF", help="the task's name: whole, or the part after the colon")
+    add("--trial", type=int, metavar="N", help="the trial's number, from 0 (default: the first that failed)")
+    add(
         "--against",
         type=int,
         metavar="N",
         help="the number of the trial to compare it with (default: the nearest that passed)",
     )
-    parser.add_argument(
-        "--expected", action="store_true", help="print the expected calls or rules, and the user's private facts"
-    )
-    parser.add_argument("--db", metavar="FILE", help="also write the database that the trial left")
-    parser.add_argument(
-        "--full", action="store_true", help="do not shorten long tool answers, values or lists of calls"
-    )
+    add("--expected", action="store_true", help="print the expected calls or rules, and the user's private facts")
+    add("--db", metavar="FILE", help="also write the database that the trial left")
+    add("--full", action="store_true", help="do not shorten long tool answers, values or lists of calls")
     add_source_arguments(parser)
     add_allow_code(parser)
 

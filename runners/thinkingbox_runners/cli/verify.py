@@ -7,10 +7,9 @@ from thinkingbox_runners.flags import add_allow_code
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run", metavar="RUN", help="a run's folder, a run on the Hub, or a `tb infer` file")
-    parser.add_argument(
-        "--dataset", metavar="D", help="compare the run's tasks with these (default: the source that it records)"
-    )
+    add = parser.add_argument
+    add("run", metavar="RUN", help="a run's folder, a run on the Hub, or a `tb infer` file")
+    add("--dataset", metavar="D", help="compare the run's tasks with these (default: the source that it records)")
     add_allow_code(parser)
 
 
