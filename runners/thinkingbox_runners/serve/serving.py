@@ -29,7 +29,7 @@ from thinkingbox_runners.models.roles import Roles
 from thinkingbox_runners.models.settings import ModelSettings
 from thinkingbox_runners.options import Options, checked, refuse_unknown, roles_of
 from thinkingbox_runners.runtime import run_blocking
-from thinkingbox_runners.serve.mcp_http import HttpTransport
+from thinkingbox_runners.serve.mcp_http import serve_http
 from thinkingbox_runners.serve.mcp_stdio import reserved_stdout, serve_stdio
 from thinkingbox_runners.serve.mcp_trial import Transport, check_roles, serve_trial, task_text
 from thinkingbox_runners.serve.openenv.app import openenv_app
@@ -143,7 +143,7 @@ def mcp_transport(address: Address | None, idle_timeout: float, keep_open: bool 
             yield partial(serve_stdio, stdout)
     else:
         with closing(Listener(address)) as listener:
-            yield HttpTransport(listener, idle_timeout, keep_open)
+            yield partial(serve_http, listener, idle_timeout, keep_open)
 
 
 async def _serve_mcp(harness: Harness, transport: Transport, store: TrialStore) -> Trial | None:
