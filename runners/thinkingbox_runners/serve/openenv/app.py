@@ -1,6 +1,5 @@
 """The routes of the OpenEnv server."""
 
-import asyncio
 from contextlib import suppress
 
 from starlette.applications import Starlette
@@ -11,7 +10,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from thinkingbox_data.listener import HEALTH_PATH
 from thinkingbox_runners.serve.openenv.episode import EpisodePool
-from thinkingbox_runners.serve.openenv.session import ClientLeft, Session
+from thinkingbox_runners.serve.openenv.session import Session
 
 
 def openenv_app(pool: EpisodePool) -> Starlette:
@@ -30,33 +29,9 @@ def openenv_app(pool: EpisodePool) -> Starlette:
 
     async def connect(socket: WebSocket) -> None:
         await socket.accept()
-        await _converse(pool, socket)
+        await Session(pool, socket).run()
         with suppress(WebSocketDisconnect, RuntimeError):  # the client has closed it first
             await socket.close()
 
     routes = [Route(HEALTH_PATH, health), Route("/ready", ready), Route("/tasks", tasks)]
     return Starlette(routes=[*routes, WebSocketRoute("/ws", connect)])
-
-
-async def _converse(pool: EpisodePool, socket: WebSocket) -> None:
-    """Run a `Session` on a socket until either ends.
-
-    The socket is read all the while, so that a client that leaves during a slow model call is noticed at once.
-    """
-    inbox: asyncio.Queue[str | bytes] = asyncio.Queue(1)
-
-    async def send(text: str) -> None:
-        try:
-            await socket.send_text(text)
-        except (WebSocketDisconnect, RuntimeError):
-            raise ClientLeft from None
-
-    async def read() -> None:
-        while (message := await socket.receive())["type"] == "websocket.receive":
-            await inbox.put(message.get("text") or message.get("bytes") or "")
-
-    async with asyncio.TaskGroup() as group:
-        both = [group.create_task(read()), group.create_task(Session(pool, inbox.get, send).run())]
-        await asyncio.wait(both, return_when=asyncio.FIRST_COMPLETED)
-        for task in both:
-            task.cancel()

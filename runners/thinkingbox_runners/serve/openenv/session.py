@@ -2,9 +2,10 @@
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from uuid import uuid4
+
+from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from thinkingbox_data.console import say
 from thinkingbox_data.errors import InputError, unknown
@@ -32,18 +33,28 @@ _WHY_ABANDONED: dict[type, str] = {
 
 
 class Session:
-    """Answers one client's messages. `receive` and `send` must raise `ClientLeft` once the connection is closed."""
+    """Answers one client's messages."""
 
-    def __init__(
-        self, pool: EpisodePool, receive: Callable[[], Awaitable[str | bytes]], send: Callable[[str], Awaitable[None]]
-    ) -> None:
+    def __init__(self, pool: EpisodePool, socket: WebSocket) -> None:
         self._pool = pool
-        self._receive = receive
-        self._send_text = send
+        self._socket = socket
+        self._inbox: asyncio.Queue[str | bytes] = asyncio.Queue(1)
         self._state: Json = {"episode_id": None, "step_count": 0, "task_uid": None, "status": "idle"}
         self._ending = observation("error", error="No episode is open. Send a reset first.", steps_taken=0)
 
     async def run(self) -> None:
+        """Answer until the client leaves. The socket is read all the while, to notice that even during a model call."""
+        async with asyncio.TaskGroup() as group:
+            both = [group.create_task(self._read()), group.create_task(self._answer())]
+            await asyncio.wait(both, return_when=asyncio.FIRST_COMPLETED)
+            for task in both:
+                task.cancel()
+
+    async def _read(self) -> None:
+        while (message := await self._socket.receive())["type"] == "websocket.receive":
+            await self._inbox.put(message.get("text") or message.get("bytes") or "")
+
+    async def _answer(self) -> None:
         with suppress(ClientLeft):
             request = await self._next()
             while True:
@@ -57,7 +68,7 @@ class Session:
         """Wait for the next reset or action. Requests for the state, and bad messages, are answered here."""
         while True:
             try:
-                request = read_request(await self._receive())
+                request = read_request(await self._inbox.get())
             except ProtocolError as error:
                 await self._send(error.frame)
                 continue
@@ -65,9 +76,8 @@ class Session:
                 raise ClientLeft
             if request != "state":
                 return request
-            await self._send(
-                {"type": "state", "data": self._state | {"system_error": self._state["status"] == "error"}}
-            )
+            state = self._state | {"system_error": self._state["status"] == "error"}
+            await self._send({"type": "state", "data": state})
 
     async def _open(self, reset: Reset) -> Reset | None:
         """Play one episode. Returns the reset that cut it short, if one did."""
@@ -171,7 +181,10 @@ class Session:
         return frame
 
     async def _send(self, frame: Json) -> None:
-        await self._send_text(json.dumps(frame))
+        try:
+            await self._socket.send_text(json.dumps(frame))
+        except (WebSocketDisconnect, RuntimeError):
+            raise ClientLeft from None
 
 
 def _no_episode(error: str, task_uid: str | None) -> Json:
