@@ -42,11 +42,9 @@ def recorded_model(info: RunInfo, role: Role) -> Json:
     given = as_given(info, role)
     given |= given.get("adapted", {})  # what was sent in place of a setting that the endpoint refused
     known = ModelSettings.model_fields.keys() - {"headers", "server"}
-    return (
-        {}
-        if given.get("own_agent")
-        else {name: value for name, value in given.items() if name in known and value is not None}
-    )
+    if given.get("own_agent"):
+        return {}
+    return {name: value for name, value in given.items() if name in known and value is not None}
 
 
 def as_given(info: RunInfo, role: Role) -> Json:

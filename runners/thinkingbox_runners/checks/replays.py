@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
@@ -51,12 +51,12 @@ async def replay_trial(backends: Backends, task: Task, trial: Trial, workspace: 
     if exact:
         return Replay(calls, _first_odd(trial.effects, made), verdict, exact)
     ignored = Names(backends.suite.scenarios[task.scenario_id].ignore, backend.tables(task))
-    if odd := _odd_but_for(trial.effects, made, ignored, lambda table, column: False):
+    if odd := _odd_but_for(trial.effects, made, ignored, random=()):
         async with backend.open(task, workspace) as environment:
             _, again, _ = await replay_calls(environment, trial.calls, trial.effects)
         cells, others = Counter(_cells(made)), Counter(_cells(again))
         random = {(table, column) for table, column, _ in (cells - others) + (others - cells)}
-        odd = _odd_but_for(trial.effects, made, ignored, lambda table, column: (table, column) in random)
+        odd = _odd_but_for(trial.effects, made, ignored, random)
     return Replay(calls, odd, verdict, exact)
 
 
@@ -72,17 +72,17 @@ def _first_odd(recorded: list[Effect], made: list[Effect]) -> Effect | None:
 
 
 def _odd_but_for(
-    recorded: Sequence[Effect], made: Sequence[Effect], ignored: Names, is_random: Callable[[str, str], bool]
+    recorded: Sequence[Effect], made: Sequence[Effect], ignored: Names, random: Container[tuple[str, str]]
 ) -> Effect | None:
     """Find an effect that was recorded and not made, or made and not recorded. None if there is none.
 
-    Order, times, random values and whatever is never graded do not count.
+    Order, times, the `random` columns (each with its table) and whatever is never graded do not count.
     """
 
     def steady(table: str, row: Json | None) -> Json | None:
         if row is None:
             return None
-        columns = (it for it in row if not ignored.has(table, it) and not is_random(table, it))
+        columns = (it for it in row if not ignored.has(table, it) and (table, it) not in random)
         return {column: _unclocked(ignored.rest_of(table, column, row)) for column in columns}
 
     balance: Counter[str] = Counter()

@@ -25,7 +25,7 @@ from thinkingbox_runners.checks.audit.findings import Audit, Finding
 from thinkingbox_runners.checks.audit.idle_rules import idle_ignores, idle_rules
 from thinkingbox_runners.checks.audit.variants import Variants
 from thinkingbox_runners.checks.suspects import find_suspects
-from thinkingbox_runners.runtime import run_blocking
+from thinkingbox_runners.runtime import cancel_all, run_blocking
 from thinkingbox_runners.trial.prepared import PreparedSuite
 
 _MOST_AT_ONCE = 8
@@ -103,9 +103,7 @@ async def _audit(prepared: PreparedSuite, workspace: Workspace) -> Audit:
         for task, job in zip(tqdm(suite.tasks, unit="task", leave=False, disable=None), jobs, strict=True):
             audit.findings += await reported(task, job)
     finally:
-        for job in jobs:
-            job.cancel()
-        await asyncio.gather(*jobs, return_exceptions=True)
+        await cancel_all(jobs)
     return audit
 
 
@@ -132,7 +130,7 @@ async def _findings(prepared: PreparedSuite, task: Task, workspace: Workspace, a
     if any(finding.kind == "broken" for finding in findings):
         return findings
     variants = Variants(prepared, task, workspace, audit.variants)
-    findings += [finding async for finding in variants.findings()]
+    findings += await variants.findings()
     for tool, writes in variants.tools_by_effect().items():
         known = audit.tools_by_effect.setdefault(task.scenario_id, {})
         known[tool] = writes or known.get(tool, False)

@@ -68,10 +68,8 @@ def _problems(outcome: Outcome, start: _Start) -> Iterator[tuple[RowRule, str, b
     for rule in outcome.rules:
         if rule.kind == "added" or (table := start.rows(rule.table)) is None:
             continue
-        found, needed = (
-            [row for row in table if start.meets(rule.table, row, rule.where)],
-            bool(rule.least) and not rule.optional,
-        )
+        found = [row for row in table if start.meets(rule.table, row, rule.where)]
+        needed = bool(rule.least) and not rule.optional
         if len(found) < max(rule.least, 1):
             problem = f"{rule.table} starts with {len(found) or 'no'} such row{'s' * (len(found) > 1)}"
             yield rule, f"It can never be met: {problem}, and the rule is that {rule}.", needed

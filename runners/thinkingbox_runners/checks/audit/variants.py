@@ -1,7 +1,7 @@
 """Plays a task's expected calls with one thing changed, and notes where the verdict does not follow."""
 
 from collections import Counter
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from itertools import combinations
 
@@ -48,29 +48,29 @@ class Variants:
         self._played: dict[tuple[tuple[int, ...], bool], tuple[PlayedCalls, Verdict]] = {}
         self._writes: list[int] = []
         self._all: list[int] = []  # those that a variant is made from
+        self._found: list[Finding] = []
 
-    async def findings(self) -> AsyncIterator[Finding]:
-        """Play the variants, and yield what they show. Raises `InputError` for a broken task."""
+    async def findings(self) -> list[Finding]:
+        """Play the variants, and return what they show. Raises `InputError` for a broken task."""
         try:
             _, idle = await self._variant([])
         except EnvironmentFailure as failure:
             raise InputError(f"a trial that does nothing is an error. {failure}") from failure
         if not idle.diff:
             only = "only its rubrics can fail it" if self._task.rubrics else "it has no rubrics either"
-            yield Finding("passes_doing_nothing", self._task.task_ref, f"the start state passes, and {only}")
+            self._note("passes_doing_nothing", f"the start state passes, and {only}")
         if not self._calls:
-            return
+            return self._found
         await self._learn()
-        if finding := await self._unmet():
-            yield finding
-            return
-        # Rules that allow more or fewer rows do so on purpose.
-        rules, row_rules = self._rules, self._rules.row_rules
-        if len(rules.outcomes or ()) < 2 and not any(it.optional or it.least != it.most for it in row_rules):
-            for finding in [*await self._dropped(), *await self._repeated()]:
-                yield finding
-        for finding in await self._reordered() if rules.grades_by_calls else ():
-            yield finding
+        if await self._calls_pass():
+            # Rules that allow more or fewer rows do so on purpose.
+            rules, row_rules = self._rules, self._rules.row_rules
+            if len(rules.outcomes or ()) < 2 and not any(it.optional or it.least != it.most for it in row_rules):
+                await self._drop_writes()
+                await self._repeat_writes()
+            if rules.grades_by_calls:
+                await self._reorder_writes()
+        return self._found
 
     def tools_by_effect(self) -> dict[str, bool]:
         """For each tool that the expected calls use on a team's own system, whether it changed a row."""
@@ -94,28 +94,26 @@ class Variants:
         reads_calls = self._rules.must_call or self._rules.calls or self._rules.check
         self._all = self._writes if sandbox and not reads_calls else list(everything)
 
-    async def _unmet(self) -> Finding | None:
+    async def _calls_pass(self) -> bool:
         if self._sandbox and self._task.rules_json == "{}" and not self._task.check:
-            return None
+            return True
         if not (diff := (await self._variant(self._all))[1].diff):
-            return None
+            return True
         if diff[0].rule == "check":  # it may be asking about a conversation, which calls alone do not have
-            return Finding("calls_fail_check", self._task.task_ref, describe(diff[0]))
+            self._note("calls_fail_check", describe(diff[0]))
+            return False
         diff = (await self._variant(range(len(self._calls))))[1].diff or diff  # for the calls' true numbers
         problem = f"These calls do not meet the task's rules. {describe(diff[0])}"
         raise self._prepared.suite.error(self._task.task_ref, "expected_calls", problem)
 
-    async def _dropped(self) -> list[Finding]:
-        found = []
+    async def _drop_writes(self) -> None:
         for index in self._writes:
             self._tally["dropped"] += 1
             if not (await self._variant([other for other in self._all if other != index]))[1].diff:
                 why = "no graded trace of it is left" if self._effects[index] else "it changes no row"
-                found.append(self._finding("dropped_write", f"{self._named(index)} can be left out: {why}", index))
-        return found
+                self._note("dropped_write", f"{self._named(index)} can be left out: {why}", index)
 
-    async def _repeated(self) -> list[Finding]:
-        found = []
+    async def _repeat_writes(self) -> None:
         for index in self._writes:
             self._tally["repeated"] += 1
             place = self._all.index(index)
@@ -124,12 +122,10 @@ class Variants:
                 self._tally["harmless_repeats"] += 1
             elif not verdict.diff:
                 detail = f"{self._named(index)} can be made twice, though that changes {again[0].table} again"
-                found.append(self._finding("repeated_write", detail, index))
-        return found
+                self._note("repeated_write", detail, index)
 
-    async def _reordered(self) -> list[Finding]:
+    async def _reorder_writes(self) -> None:
         """Find the orders of writes that fail, by moving each write ahead of each earlier one in turn."""
-        found = []
         for (first, earlier), (second, later) in combinations(enumerate(self._writes), 2):
             self._tally["reordered"] += 1
             place = self._all.index(earlier)
@@ -141,11 +137,10 @@ class Variants:
             swap = f"{self._named(later)} before {self._named(earlier)}"
             if verdict.near_miss:
                 tables = ", ".join(dict.fromkeys(difference.table for difference in diff))
-                found.append(self._finding("order_sensitive", f"{swap} fails, in {tables}", earlier, later))
+                self._note("order_sensitive", f"{swap} fails, in {tables}", earlier, later)
             elif second == first + 1 and self._calls[earlier].tool == self._calls[later].tool:
                 what = describe(diff[0].model_copy(update={"call": None, "expected_tool": None}))
-                found.append(self._finding("order_dependent", f"{swap}: {what}", earlier, later))
-        return found
+                self._note("order_dependent", f"{swap}: {what}", earlier, later)
 
     async def _variant(self, order: Sequence[int], follow_ids: bool = False) -> tuple[PlayedCalls, Verdict]:
         if (key := (tuple(order), follow_ids)) not in self._played:
@@ -194,8 +189,8 @@ class Variants:
     def _named(self, index: int) -> str:
         return f"call {index + 1} ({self._calls[index].tool})"
 
-    def _finding(self, kind: Kind, detail: str, *indexes: int) -> Finding:
-        return Finding(kind, self._task.task_ref, detail, tuple(index + 1 for index in indexes))
+    def _note(self, kind: Kind, detail: str, *indexes: int) -> None:
+        self._found.append(Finding(kind, self._task.task_ref, detail, tuple(index + 1 for index in indexes)))
 
 
 def _effects_of(effects: Sequence[Effect], call: int) -> list[Effect]:
