@@ -6,11 +6,11 @@ place for a user, so the model would be trained on another conversation than the
 
 import asyncio
 import json
-from collections.abc import Awaitable, Sequence
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from thinkingbox_data.errors import InputError, import_extra
 from thinkingbox_data.tasks import Json, ToolSpec
@@ -19,7 +19,6 @@ from thinkingbox_runners.training.conversations import chat_tools
 from thinkingbox_runners.training.env import AsyncEnv, Env
 from thinkingbox_runners.training.official import refuse_official_tasks
 
-T = TypeVar("T")
 _MARK = "MarkOfTheLastReply"
 
 
@@ -72,10 +71,10 @@ def _roll_out(env: Env, prompts: list[list[Json]], trainer: Any) -> Json:
         tools = chat_tools([ToolSpec(**tool, closed=True) for tool in own.tools])
         return _Rollout(own, tools, policy.opening(own.instructions, own.request, tools))
 
-    rollouts = env.run(lambda twin: _together([begin(twin, prompt[0]["task_ref"]) for prompt in prompts]))
+    rollouts = env.run(lambda twin: asyncio.gather(*(begin(twin, prompt[0]["task_ref"]) for prompt in prompts)))
     while going := [rollout for rollout in rollouts if not rollout.env.ended]:
         turns = list(zip(going, policy.replies(going), strict=True))
-        env.run(lambda _: _together([_take_turn(policy, *turn) for turn in turns]))  # noqa: B023
+        env.run(lambda _: asyncio.gather(*(_take_turn(policy, *turn) for turn in turns)))  # noqa: B023
     return {
         "prompt_ids": [rollout.prompt for rollout in rollouts],
         "completion_ids": [rollout.completion for rollout in rollouts],
@@ -83,10 +82,6 @@ def _roll_out(env: Env, prompts: list[list[Json]], trainer: Any) -> Json:
         "logprobs": [rollout.logprobs for rollout in rollouts] if trainer.use_vllm else None,
         "episode_reward": [rollout.env.reward for rollout in rollouts],
     }
-
-
-async def _together(steps: Sequence[Awaitable[T]]) -> list[T]:
-    return list(await asyncio.gather(*steps))
 
 
 async def _take_turn(policy: "_Policy", rollout: _Rollout, reply: tuple[list[int], list[float]]) -> None:
