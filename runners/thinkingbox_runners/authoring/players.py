@@ -54,6 +54,8 @@ def player_options(model: str | ModelSettings | None, options: Mapping[str, Any]
 
 async def play(prepared: PreparedSuite, options: Options, client: McpClient | None) -> Trial:
     """Play one trial of the only task in `prepared`: by an MCP `client`, or else by the options' model or agent."""
+    if not options["agent"]:
+        prepared.require_tools()
     if client:
         return await _served(prepared, client)
     participants = Participants.of(options)

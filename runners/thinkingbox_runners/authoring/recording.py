@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, Unpack, overload
 
-from thinkingbox_data.errors import InputError, printable, quoted, unknown
+from thinkingbox_data.errors import InputError, printable, quoted
 from thinkingbox_data.sandbox.environment import EnvironmentFailure
 from thinkingbox_data.tasks import Json, Suite
 from thinkingbox_data.trials import Effect, Trial
@@ -24,7 +24,7 @@ from thinkingbox_runners.authoring.players import McpClient, NotRecorded, PlayKe
 from thinkingbox_runners.authoring.stored_trials import stored_trial
 from thinkingbox_runners.authoring.updating import Update
 from thinkingbox_runners.models.settings import ModelSettings
-from thinkingbox_runners.options import Options, trial_options
+from thinkingbox_runners.options import Options, refuse_unknown, trial_options
 from thinkingbox_runners.runtime import run_blocking
 from thinkingbox_runners.trial.prepared import PreparedSuite
 
@@ -109,7 +109,7 @@ def record(
     With `update=True`, no task is added. The expected calls of each task, or of the one named by `id`, are made again,
     and the rules that they no longer meet are rewritten. The result has `updated`, `unchanged`, `stale` and `diff`.
     """
-    return run_blocking(_record(suite, id, query, model, update, options))
+    return run_blocking(arecord(suite, id, query, model, update=update, **options))  # type: ignore[call-overload, no-any-return]
 
 
 @overload
@@ -142,39 +142,25 @@ async def arecord(
     **options: Unpack[RecordKeywords],
 ) -> Recording | Update:
     """The async twin of `record`."""
-    return await _record(suite, id, query, model, update, options)
-
-
-async def _record(
-    suite: str | Path,
-    task_id: str | None,
-    query: str | None,
-    model: str | ModelSettings | None,
-    update: bool,
-    options: RecordKeywords,
-) -> Recording | Update:
-    for name in options.keys() - RecordKeywords.__optional_keys__:
-        raise unknown("option", name, RecordKeywords.__optional_keys__)
+    refuse_unknown(options, RecordKeywords)
     if not update:
-        if task_id is None:
+        if id is None:
             raise InputError("--id must be given: it names the new task.")
-        return await _add(suite, task_id, query, model, options)
+        return await _add(suite, id, query, model, options)
     if query or any(options.get(name) is not None for name in (*_OF_THE_TASK, "run", "task", "trial")):
         raise InputError("--update takes each task as it is written, so it cannot be given a query, a setup or a run.")
     player: updating.Player | None = None
     if model or any(options.get(name) for name in ("agent", "config", "mcp")):
-        if task_id is None:
+        if id is None:
             raise InputError("With --update, a model, an agent or a person plays one task anew. Name it with --id.")
         client = options.get("mcp")
         player = partial(_play_anew, player_options(model, options, has_player=bool(client)), client)
-    return await updating.update(suite, task_id, options.get("scenario"), player, options.get("dry_run", False))
+    return await updating.update(suite, id, options.get("scenario"), player, options.get("dry_run", False))
 
 
 async def _play_anew(chosen: Options, client: McpClient | None, suite: Suite) -> Trial:
     with PreparedSuite(suite, trial_options(chosen)) as prepared:
         prepared.check()
-        if not chosen["agent"]:
-            prepared.require_tools()
         return await play(prepared, chosen, client)
 
 
@@ -203,8 +189,6 @@ async def _add(
     )
     with PreparedSuite(file.suite_with(entry | {"expect": []}), trial_options(chosen)) as prepared:
         prepared.check()
-        if not (stored or chosen["agent"]):
-            prepared.require_tools()
         [task] = prepared.suite.tasks
         scenario = prepared.suite.scenarios[task.scenario_id]
         notes = stored.compared_with(scenario) if stored else []
