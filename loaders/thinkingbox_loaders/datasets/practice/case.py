@@ -9,13 +9,7 @@ from pydantic_core import to_jsonable_python
 
 from thinkingbox_data.sandbox.rows import Row
 from thinkingbox_data.tasks import Json, Scenario, Task
-from thinkingbox_loaders.datasets.practice.people import (
-    FIRST_NAMES,
-    LAST_NAMES,
-    Person,
-    PostalAddress,
-    draw_address,
-)
+from thinkingbox_loaders.datasets.practice.people import FIRST_NAMES, LAST_NAMES, STREETS, TOWNS, Person, PostalAddress
 from thinkingbox_loaders.datasets.records import json_cell
 
 R = TypeVar("R", bound=Row)
@@ -72,7 +66,9 @@ class Case:
         return Person(person.first_name, person.last_name, person.email.replace("@", "2@"))
 
     def address(self) -> PostalAddress:
-        return draw_address(self.random)
+        city, state, area = self.pick(*TOWNS)
+        street = f"{self.random.randint(2, 980)} {self.pick(*STREETS)}"
+        return PostalAddress(street, city, state, f"{area}{self.random.randint(1, 19):02}")
 
     def add(self, table: type[R], /, **columns: Any) -> R:
         """Put a row in the start state. Dates may be given as such, even for a column of text."""

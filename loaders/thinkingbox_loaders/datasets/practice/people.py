@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import date
-from random import Random
 
 # fmt: off
 FIRST_NAMES = (
@@ -58,13 +57,6 @@ class PostalAddress:
 
     def __str__(self) -> str:
         return f"{self.street}, {self.city}, {self.state} {self.zip}"
-
-
-def draw_address(random: Random) -> PostalAddress:
-    city, state, area = random.choice(TOWNS)
-    return PostalAddress(
-        f"{random.randint(2, 980)} {random.choice(STREETS)}", city, state, f"{area}{random.randint(1, 19):02}"
-    )
 
 
 def spoken(day: date) -> str:

@@ -112,11 +112,8 @@ def broken_laptop(case: Case, liquid: bool, age_months: int) -> None:
     )
     stock = {(each, place): _add_laptop(case, each, place, case.day(-50)) for each in LAPTOPS for place in OFFICES}
     case.asks("My laptop won't turn on. Could I get the best one you have?", "My laptop keeps shutting itself down.")
-    spills, faults = (
-        ("I spilled coffee on it.", "Rain got into it."),
-        ("Nothing happened to it, and it never got wet.",),
-    )
-    case.knows("what happened to it", *spills if liquid else faults)
+    spills = ("I spilled coffee on it.", "Rain got into it.")
+    case.knows("what happened to it", *spills if liquid else ("Nothing happened to it, and it never got wet.",))
     case.behaves("You do not know its asset id, and you accept a repair or any laptop that you are offered.")
     case.call("asset_management_api_get_employee_devices", email=email)
     if not liquid and age_months < 36:

@@ -1,7 +1,7 @@
 """Brindlewick Electric's support desk."""
 
 from datetime import UTC, date, datetime, time
-from typing import Any, NamedTuple
+from typing import Any
 
 from thinkingbox_data.domains.helpdesk.tables import Ticket
 from thinkingbox_data.domains.retail.tables import (
@@ -213,19 +213,15 @@ def forgotten_code(case: Case, days_since: int, percent: int, excludes_one: bool
     return shop.close("solved")
 
 
-class _Matter(NamedTuple):
-    ticket_type: str
-    house_rule: str
-
-
+# By a ticket's tag: its type, and the house rule to look up.
 _MATTERS = {
-    "order-change": _Matter("task", "changing an order's address or shipping speed"),
-    "cancellation": _Matter("task", "cancelling an order"),
-    "return": _Matter("task", "returning unwanted goods"),
-    "delivery": _Matter("incident", "late or undeliverable parcel"),
-    "damage": _Matter("incident", "goods damaged on arrival"),
-    "warranty": _Matter("problem", "warranty claims"),
-    "promotion": _Matter("question", "promotion code left out at checkout"),
+    "order-change": ("task", "changing an order's address or shipping speed"),
+    "cancellation": ("task", "cancelling an order"),
+    "return": ("task", "returning unwanted goods"),
+    "delivery": ("incident", "late or undeliverable parcel"),
+    "damage": ("incident", "goods damaged on arrival"),
+    "warranty": ("problem", "warranty claims"),
+    "promotion": ("question", "promotion code left out at checkout"),
 }
 
 
@@ -250,7 +246,7 @@ class Shop:
         discount: int | None = None,
     ) -> None:
         self._case = case
-        person, matter = case.user(), _MATTERS[tag]
+        person, (ticket_type, house_rule) = case.user(), _MATTERS[tag]
         self.customer = self._add_customer(person, tier or TIERS(case.random))
         self._add_customer(case.namesake(person), "standard" if self.customer.customer_tier == "vip" else "vip")
         self.address = case.address()
@@ -275,7 +271,7 @@ class Shop:
         case.knows("for the order number", f"The order is {self.order.id}.", f"This is about order {self.order.id}.")
         case.call("get_customer_profile", email=person.email)
         case.call("get_order", order_id=self.order.id)
-        case.call("search_policy", query=matter.house_rule, max_results=1)
+        case.call("search_policy", query=house_rule, max_results=1)
         if due is not None:
             on_the_way = "delayed" if due < 0 else "in_transit"
             self._add_shipment(self.order, due, tracking or ("delivered" if status == "delivered" else on_the_way))
@@ -285,7 +281,7 @@ class Shop:
             case.call("get_installation_job", order_id=self.order.id)
         priority = "high" if self.customer.customer_tier == "vip" else "normal"
         subject = f"{self.order.id}: {tag}"
-        self._desk = Helpdesk(case, person, Ticket, subject, priority=priority, type=matter.ticket_type, tags=[tag])
+        self._desk = Helpdesk(case, person, Ticket, subject, priority=priority, type=ticket_type, tags=[tag])
         self._desk.look_for_ticket()
 
     def call(self, tool: str, **arguments: Any) -> None:
