@@ -101,8 +101,12 @@ def serve(
     token = network.get("token") or os.environ.get(TOKEN_VARIABLE, "").strip()
     address = Address(network.get("host", "127.0.0.1"), network.get("port", PORT), token) if http or openenv else None
     idle_timeout = network.get("idle_timeout", IDLE_TIMEOUT)
-    # A client starts a stdio server even to list its tools, and waits only seconds for it.
-    participants = Participants(_roles(chosen, openenv), preflight=chosen["preflight"] and bool(address))
+    participants = replace(
+        Participants.of(chosen, has_agent=True, roles=_roles(chosen, openenv)),
+        keep_db="none",  # a trial gets its number only once it has ended
+        # A client starts a stdio server even to list its tools, and waits only seconds for it.
+        preflight=chosen["preflight"] and bool(address),
+    )
     with ExitStack() as stack:
         if address and openenv:
             listener = stack.enter_context(closing(Listener(address)))

@@ -115,6 +115,22 @@ def test_a_judge_that_is_named_reads_the_closing_message(visit, lending, endpoin
     assert main(["verify", str(run.folder)]) == 0
 
 
+def refuse_approval(request):
+    return "keep it"
+
+
+def test_the_approver_that_a_config_names_is_asked(visit, lending, chat, tmp_path):
+    async def client_does(client):
+        return (await client.call_tool("discard_book", {"isbn": "2"})).content[0].text
+
+    (config := tmp_path / "config.yaml").write_text(f"approve: {__name__}:refuse_approval")
+    answer, run = visit(client_does, "lend:0", lending, chat, "--config", str(config))
+    assert any("approval" in departure for departure in run.info.departures)
+    assert ("Not approved: keep it" in answer, run.trial("lend:0").effects) == (True, [])
+    with pytest.raises(tb.InputError, match="--approve judge needs a judge"):
+        tb.serve("lend:0", lending, config={"approve": "judge"})
+
+
 def test_a_user_that_fails_makes_an_error_and_a_bad_message_takes_no_turn(visit, lending, endpoint):
     async def client_does(client):
         attempts = [{}, {"message": 7}, {"message": " "}, {"message": "Hello?"}]
