@@ -9,31 +9,26 @@ from thinkingbox_data.tasks import Json
 from thinkingbox_loaders.foreign import table_files
 from thinkingbox_loaders.foreign.attempts import ResultsFile
 from thinkingbox_loaders.foreign.harnesses import harbor, inspect_ai, promptfoo, tau, terminal_bench, verifiers
+from thinkingbox_loaders.foreign.harnesses.common import SavedFile
 from thinkingbox_loaders.foreign.outcome_tables import read_outcome_table
 from thinkingbox_loaders.foreign.reading import Reading
 from thinkingbox_loaders.foreign.reference import reader as reference
 from thinkingbox_loaders.foreign.texts import Records, is_json, json_records, read_results_text
 from thinkingbox_loaders.run import ImportedRun
 
-Reader = Callable[[Path, Records, Reading], ResultsFile]
+Reader = Callable[[SavedFile], ResultsFile]
 
-# A harness is known by the keys of its file's first record.
-_READERS: list[tuple[set[str], Reader]] = [
-    ({"task_id", "reward", "traj"}, tau.read_tau),
-    ({"info", "simulations"}, tau.read_tau2),
-    ({"info", "simulation_index"}, tau.read_tau2),
-    ({"info", "tasks", "timestamp"}, tau.read_tau2),
-    ({"eval", "status"}, inspect_ai.read_json_log),
-    ({"eval", "samples"}, inspect_ai.read_json_log),
-    ({"example_id", "reward"}, verifiers.read_rollouts),
-    ({"prompt", "completion", "reward"}, verifiers.read_rollouts),
-    ({"task", "traces"}, verifiers.read_episodes),
-    ({"results", "accuracy"}, terminal_bench.read_results),
-    ({"results", "n_resolved"}, terminal_bench.read_results),
-    ({"n_total_trials", "stats"}, harbor.read_job),
-    ({"results", "evalId"}, promptfoo.read_output),
-    ({"results", "stats", "version"}, promptfoo.read_output),
-    ({"success", "testCase", "promptIdx"}, promptfoo.read_lines),
+# Each harness's name and reader, with the sets of keys by which a file's first record is known to be its own.
+_HARNESSES: list[tuple[str, Reader, list[set[str]]]] = [
+    (tau.TAU, tau.read_tau, [{"task_id", "reward", "traj"}]),
+    (tau.TAU2, tau.read_tau2, [{"info", "simulations"}, {"info", "simulation_index"}, {"info", "tasks", "timestamp"}]),
+    (inspect_ai.NAME, inspect_ai.read_json_log, [{"eval", "status"}, {"eval", "samples"}]),
+    ("verifiers", verifiers.read_rollouts, [{"example_id", "reward"}, {"prompt", "completion", "reward"}]),
+    ("verifiers", verifiers.read_episodes, [{"task", "traces"}]),
+    (terminal_bench.NAME, terminal_bench.read_results, [{"results", "accuracy"}, {"results", "n_resolved"}]),
+    ("Harbor", harbor.read_job, [{"n_total_trials", "stats"}]),
+    ("promptfoo", promptfoo.read_output, [{"results", "evalId"}, {"results", "stats", "version"}]),
+    ("promptfoo", promptfoo.read_lines, [{"success", "testCase", "promptIdx"}]),
 ]
 _FOLDER_FILES = ("results.json", "results.jsonl", "traces.jsonl", "result.json")
 _FOLDER_DEPTH = 3  # as in outputs/evals/ENV--MODEL/ID/ of verifiers
@@ -53,9 +48,9 @@ def read_file(path: Path, reading: Reading, dataset: str | Path | None = None) -
         rows = table_files.csv_rows(path, text, layout)
     else:
         records = json_records(path, text)
-        first = _first(records)
-        if (read := _reader(first)) and not layout.fits(first) and not table_files.ColumnRoles(Reading()).fits(first):
-            return read(path, records, reading).runs(reading)
+        is_table = layout.fits(_first(records)) or table_files.ColumnRoles(Reading()).fits(_first(records))
+        if not is_table and (results := _harness_results(path, records, reading)):
+            return results.runs(reading)
         rows = table_files.json_rows(path, records, layout)
     return read_outcome_table(path, rows, layout).runs(reading)
 
@@ -72,8 +67,8 @@ def read_folder(folder: Path, reading: Reading) -> list[ImportedRun]:
         except InputError as error:
             say(f"Left out: {error}")
             continue
-        if read := _reader(_first(records)):
-            recordings.append(read(path, records, reading))
+        if results := _harness_results(path, records, reading):
+            recordings.append(results)
     for empty in (recording for recording in recordings if not recording.attempts):
         say(f"Left out: {empty.file} has no trials.")
     joined = terminal_bench.join_repeats([recording for recording in recordings if recording.attempts])
@@ -95,7 +90,12 @@ def _first(records: Records) -> Json:
     return records[0][1] if records and isinstance(records[0][1], dict) else {}
 
 
-def _reader(first: Json) -> Reader | None:
+def _harness_results(path: Path, records: Records, reading: Reading) -> ResultsFile | None:
+    """Read a file as the harness that wrote it saves them. Returns None if no harness that we know did."""
+    first = _first(records)
     if isinstance(inner := first.get("results"), dict) and {"results", "stats"} <= inner.keys():
-        return promptfoo.read_output
-    return next((read for keys, read in _READERS if keys <= first.keys()), None)
+        return promptfoo.read_output(SavedFile("promptfoo", path, records, reading))
+    for harness, read, key_sets in _HARNESSES:
+        if any(keys <= first.keys() for keys in key_sets):
+            return read(SavedFile(harness, path, records, reading))
+    return None

@@ -1,10 +1,11 @@
-"""What the readers share: checked values, and a trial's details in our columns."""
+"""What the readers share: the file that they are given, checked values, and a trial's details in our columns."""
 
 import json
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
@@ -12,9 +13,10 @@ from thinkingbox_data.errors import InputError, explain, quoted, unknown
 from thinkingbox_data.runs import RunInfo
 from thinkingbox_data.tasks import Json
 from thinkingbox_data.trials import Trial
+from thinkingbox_loaders.foreign.attempts import Attempt, ResultsFile
 from thinkingbox_loaders.foreign.harnesses.chat import read_chat
 from thinkingbox_loaders.foreign.reading import Reading
-from thinkingbox_loaders.foreign.texts import Records
+from thinkingbox_loaders.foreign.texts import Records, read_json
 
 Count = Annotated[int, Field(ge=0, le=10**12)]
 Trials = Annotated[int, Field(ge=0, le=100_000)]
@@ -25,26 +27,67 @@ Reward = Annotated[float | None, AfterValidator(lambda value: value if value is 
 class Saved(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
+    @classmethod
+    def if_readable(cls, value: Any) -> Self:
+        """Read details that are only shown. If they are not as expected they count as absent, and the score stands."""
+        try:
+            return cls.model_validate(value)
+        except ValidationError:
+            return cls()
+
 
 SavedT = TypeVar("SavedT", bound=Saved)
 
 
-def checked(model: type[SavedT], value: Any, place: object, harness: str) -> SavedT:
-    try:
-        return model.model_validate(value)
-    except ValidationError as error:
-        raise InputError(f"{place} is not as {harness} saves it: {explain(error):.600}") from None
+@dataclass(frozen=True)
+class SavedFile:
+    """A file that a harness saved, with what the user has said about how to read it."""
 
+    harness: str
+    path: Path
+    records: Records
+    reading: Reading
 
-def only_record(path: Path, records: Records, harness: str) -> Any:
-    if len(records) > 1:
-        raise InputError(f"{path} holds {len(records):,} files of {harness}, joined. Give them one by one.")
-    return records[0][1]
+    def checked(self, model: type[SavedT], value: Any, place: object = None) -> SavedT:
+        """Validate a value. An error names its `place`, which by default is this file."""
+        try:
+            return model.model_validate(value)
+        except ValidationError as error:
+            raise InputError(f"{place or self.path} is not as {self.harness} saves it: {explain(error):.600}") from None
 
+    def only_record(self) -> Any:
+        if (count := len(self.records)) > 1:
+            raise InputError(f"{self.path} holds {count:,} files of {self.harness}, joined. Give them one by one.")
+        return self.records[0][1]
 
-def harness_info(harness: str, trials: int | None = None, task_refs: Sequence[str] = (), **settings: Any) -> RunInfo:
-    known = {name: value for name, value in settings.items() if value}
-    return RunInfo(trials=trials or None, task_refs=list(task_refs), settings={"harness": harness} | known)
+    def each_record(self, model: type[SavedT], noun: str = "row") -> Iterator[tuple[str, SavedT]]:
+        """Validate each record, and yield it with its place, such as "row 3"."""
+        for number, record in self.records:
+            yield f"{noun} {number}", self.checked(model, record, f"{self.path}, {noun} {number},")
+
+    def other_file(self, model: type[SavedT], path: Path) -> SavedT:
+        """Read another file that the harness saved with this one."""
+        return self.checked(model, read_json(path), path)
+
+    def chosen_score(self, names: Collection[str]) -> str | None:
+        """Which of the file's scores is the verdict. Where there are several, the user says."""
+        if wanted := self.reading.score:
+            if wanted not in names:
+                raise InputError(f"{self.path}: {unknown('score', wanted, names)}")
+            return wanted
+        if len(names) > 1:
+            raise InputError(
+                f"{self.path} has several scores: {quoted(list(names))}. Choose one with --columns passed=NAME."
+            )
+        return next(iter(names), None)
+
+    def results(
+        self, attempts: list[Attempt], trials: int | None = None, task_refs: Sequence[str] = (), **settings: Any
+    ) -> ResultsFile:
+        """The file's attempts, with the trials and tasks that it planned and whichever `settings` it gives."""
+        known = {"harness": self.harness} | {name: value for name, value in settings.items() if value}
+        info = RunInfo(trials=trials or None, task_refs=list(task_refs), settings=known)
+        return ResultsFile(self.path, attempts, info)
 
 
 def details(chat: Sequence[Any] = (), **fields: Any) -> Json:
@@ -61,22 +104,3 @@ def expectation(calls: Iterable[tuple[str, Any]] = (), answers: Iterable[str] = 
     written = [{"tool": tool, "arguments": json.dumps(arguments, ensure_ascii=False)} for tool, arguments in calls]
     parts = {"expected_calls": written, "expected_answers": list(answers)}
     return {name: part for name, part in parts.items() if part}
-
-
-def if_readable(model: type[SavedT], value: Any) -> SavedT:
-    """Read details that are only shown. Where they are not as expected they count as absent, and the score stands."""
-    try:
-        return model.model_validate(value)
-    except ValidationError:
-        return model()
-
-
-def chosen_score(path: Path, names: Collection[str], reading: Reading) -> str | None:
-    """Which of a file's scores is the verdict. Where there are several, the user says."""
-    if wanted := reading.score:
-        if wanted not in names:
-            raise InputError(f"{path}: {unknown('score', wanted, names)}")
-        return wanted
-    if len(names) > 1:
-        raise InputError(f"{path} has several scores: {quoted(list(names))}. Choose one with --columns passed=NAME.")
-    return next(iter(names), None)

@@ -9,23 +9,9 @@ from thinkingbox_data.errors import InputError
 from thinkingbox_data.tasks import Json
 from thinkingbox_data.trials import FinishReason
 from thinkingbox_loaders.foreign.attempts import Attempt, ResultsFile
-from thinkingbox_loaders.foreign.harnesses.common import (
-    Amount,
-    Count,
-    Reward,
-    Saved,
-    SavedT,
-    checked,
-    chosen_score,
-    details,
-    harness_info,
-    if_readable,
-    only_record,
-)
-from thinkingbox_loaders.foreign.reading import Reading
-from thinkingbox_loaders.foreign.texts import Records, read_json
+from thinkingbox_loaders.foreign.harnesses.common import Amount, Count, Reward, Saved, SavedFile, SavedT, details
+from thinkingbox_loaders.foreign.texts import read_json
 
-_HARBOR = "Harbor"
 # Any other exception that leaves the reward valid is a crash of the agent.
 _ENDINGS: dict[str, FinishReason] = {
     "AgentTimeoutError": "agent_limit",
@@ -117,22 +103,21 @@ class _Trajectory(Saved):
     steps: list[_Step] = []
 
 
-def read_job(path: Path, records: Records, reading: Reading) -> ResultsFile:
+def read_job(file: SavedFile) -> ResultsFile:
     """Read a job's `result.json` and the folder of each trial beside it. The job's file may repeat their results."""
-    job = checked(_Job, only_record(path, records, _HARBOR), path, _HARBOR)
-    files = sorted(path.parent.glob("*/result.json"))
-    folders = {file.parent.name: file.parent for file in files}
-    trials = job.trial_results or [checked(_Trial, read_json(file), file, _HARBOR) for file in files]
+    job = file.checked(_Job, file.only_record())
+    paths = sorted(file.path.parent.glob("*/result.json"))
+    folders = {path.parent.name: path.parent for path in paths}
+    trials = job.trial_results or [file.other_file(_Trial, path) for path in paths]
     names = dict.fromkeys(name for trial in trials for name in trial.rewards)
-    scorer = chosen_score(path, names, reading) if names else None
-    info = harness_info(
-        _HARBOR,
+    scorer = file.chosen_score(names) if names else None
+    return file.results(
+        [_attempt(trial, scorer, folders.get(trial.trial_name)) for trial in trials],
         benchmark=", ".join(sorted({trial.source for trial in trials if trial.source})),
         planned_trials=job.n_total_trials,
         # Releases that mark a reward as invalid leave it out of their mean. Older ones count a missing reward as 0.
         errors_left_out=any(trial.reward_valid is False for trial in trials),
     )
-    return ResultsFile(path, [_attempt(trial, scorer, folders.get(trial.trial_name)) for trial in trials], info)
 
 
 def _attempt(trial: _Trial, scorer: str | None, folder: Path | None) -> Attempt:
@@ -165,7 +150,7 @@ def _side_file(model: type[SavedT], folder: Path | None, *names: str) -> SavedT:
     """Read the first of these files that can be read. They are only shown, so a bad one never holds up a score."""
     for path in (folder / name for name in names) if folder else ():
         with suppress(InputError, OSError):
-            return if_readable(model, read_json(path))
+            return model.if_readable(read_json(path))
     return model()
 
 

@@ -14,20 +14,9 @@ from thinkingbox_data.errors import InputError, quoted
 from thinkingbox_data.tasks import Json
 from thinkingbox_data.trials import FinishReason, Usage
 from thinkingbox_loaders.foreign.attempts import Attempt, ResultsFile
-from thinkingbox_loaders.foreign.harnesses.common import (
-    Amount,
-    Count,
-    Saved,
-    Trials,
-    checked,
-    chosen_score,
-    details,
-    expectation,
-    harness_info,
-    only_record,
-)
+from thinkingbox_loaders.foreign.harnesses.common import Amount, Count, Saved, SavedFile, Trials, details, expectation
 from thinkingbox_loaders.foreign.reading import Reading
-from thinkingbox_loaders.foreign.texts import MAX_BYTES, Records
+from thinkingbox_loaders.foreign.texts import MAX_BYTES
 
 # Inspect compresses with Zstandard.
 if sys.version_info >= (3, 14):
@@ -37,7 +26,8 @@ if sys.version_info >= (3, 14):
 else:
     from backports.zstd import ZstdError, zipfile
 
-_INSPECT = "Inspect AI"
+NAME = "Inspect AI"
+
 _HEADERS = ("header.json", "_journal/start.json")  # a log that is still being written has only the second
 _WORDS: dict[str, float] = {"c": True, "i": False, "n": False, "p": 0.5}
 _WORDS |= {"yes": True, "true": True, "no": False, "false": False}
@@ -104,12 +94,13 @@ class _Log(Saved):
     samples: list[_Sample] | None = None
 
 
-def read_json_log(path: Path, records: Records, reading: Reading) -> ResultsFile:
-    log = checked(_Log, only_record(path, records, _INSPECT), path, _INSPECT)
-    return _recording(path, log, log.samples or [], reading)
+def read_json_log(file: SavedFile) -> ResultsFile:
+    log = file.checked(_Log, file.only_record())
+    return _results(file, log, log.samples or [])
 
 
 def read_eval_log(path: Path, reading: Reading) -> ResultsFile:
+    file = SavedFile(NAME, path, [], reading)
     try:
         with zipfile.ZipFile(path) as archive:
             members = {member.filename: member for member in archive.infolist()}  # a sample played again comes last
@@ -120,27 +111,26 @@ def read_eval_log(path: Path, reading: Reading) -> ResultsFile:
                 return json.loads(archive.read(members[name]))
 
             if header := next((name for name in _HEADERS if name in members), None):
-                log = checked(_Log, read(header), path, _INSPECT)
+                log = file.checked(_Log, read(header))
                 names = (name for name in members if name.startswith("samples/") and name.endswith(".json"))
-                samples = [checked(_Sample, read(name), f"{path}, {quoted(name)},", _INSPECT) for name in names]
-                return _recording(path, log, samples, reading)
+                samples = [file.checked(_Sample, read(name), f"{path}, {quoted(name)},") for name in names]
+                return _results(file, log, samples)
     except (zipfile.BadZipFile, ZstdError, zlib.error, ValueError, RuntimeError, EOFError, OSError) as error:
         if path.suffix == ".eval":
-            raise InputError(f"{path} is a damaged log of {_INSPECT}: {error}") from error
-    raise InputError(f"{path} is a workbook, or an archive but no log of {_INSPECT}. Save the table as CSV (UTF-8).")
+            raise InputError(f"{path} is a damaged log of {NAME}: {error}") from error
+    raise InputError(f"{path} is a workbook, or an archive but no log of {NAME}. Save the table as CSV (UTF-8).")
 
 
-def _recording(path: Path, log: _Log, samples: list[_Sample], reading: Reading) -> ResultsFile:
+def _results(file: SavedFile, log: _Log, samples: list[_Sample]) -> ResultsFile:
     names = dict.fromkeys(name for sample in samples for name in sample.values)
-    scorer = chosen_score(path, names, reading) if names else None
-    attempts = [_attempt(path, sample, scorer, log.eval.model) for sample in samples]
+    scorer = file.chosen_score(names) if names else None
+    attempts = [_attempt(file.path, sample, scorer, log.eval.model) for sample in samples]
     planned = log.results.total_samples if log.results else None
     spec = log.eval
     # Older logs list all of the dataset's samples, also where --limit chose a few.
     ids = spec.dataset.sample_ids or []
     ids = ids if planned in (None, len(ids) * (spec.config.epochs or 1)) else []
-    info = harness_info(_INSPECT, spec.config.epochs, ids, benchmark=spec.task, scorer=scorer, planned_trials=planned)
-    return ResultsFile(path, attempts, info)
+    return file.results(attempts, spec.config.epochs, ids, benchmark=spec.task, scorer=scorer, planned_trials=planned)
 
 
 def _attempt(path: Path, sample: _Sample, scorer: str | None, model: str) -> Attempt:

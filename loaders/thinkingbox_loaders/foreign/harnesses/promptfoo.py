@@ -5,7 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 from pydantic import ConfigDict
@@ -13,22 +13,8 @@ from pydantic.alias_generators import to_camel
 
 from thinkingbox_data.tasks import Json
 from thinkingbox_loaders.foreign.attempts import Attempt, ResultsFile
-from thinkingbox_loaders.foreign.harnesses.common import (
-    Amount,
-    Count,
-    Reward,
-    Saved,
-    checked,
-    chosen_score,
-    details,
-    expectation,
-    harness_info,
-    only_record,
-)
-from thinkingbox_loaders.foreign.reading import Reading
-from thinkingbox_loaders.foreign.texts import Records
+from thinkingbox_loaders.foreign.harnesses.common import Amount, Count, Reward, Saved, SavedFile, details, expectation
 
-_PROMPTFOO = "promptfoo"
 _BROKE_OFF = 2  # as a `failureReason`, where 1 is a failed assertion
 _LONGEST_NAME = 60
 
@@ -102,27 +88,26 @@ class _Summary(_Saved):
     results: list[_Result]
 
 
-def read_output(path: Path, records: Records, reading: Reading) -> ResultsFile:
+def read_output(file: SavedFile) -> ResultsFile:
     """Read the JSON file, which has its results under `results.results`, or under `results` in older releases."""
-    saved = only_record(path, records, _PROMPTFOO)
+    saved = file.only_record()
     summary = saved["results"] if isinstance(saved["results"], dict) else saved
-    return _results_file(path, checked(_Summary, summary, path, _PROMPTFOO).results, reading)
+    return _results_file(file, file.checked(_Summary, summary).results)
 
 
-def read_lines(path: Path, records: Records, reading: Reading) -> ResultsFile:
+def read_lines(file: SavedFile) -> ResultsFile:
     """Read the JSON lines file, which has one result on each line."""
-    results = [checked(_Result, record, f"{path}, row {number},", _PROMPTFOO) for number, record in records]
-    return _results_file(path, results, reading)
+    return _results_file(file, [result for _, result in file.each_record(_Result)])
 
 
-def _results_file(path: Path, results: Sequence[_Result], reading: Reading) -> ResultsFile:
+def _results_file(file: SavedFile, results: Sequence[_Result]) -> ResultsFile:
     names = {name: None for result in results for name in result.named_scores}
-    scorer = chosen_score(path, names, reading) if reading.score else None
+    scorer = file.chosen_score(names) if file.reading.score else None
     attempts: list[Attempt] = []
     for result, task, agent in zip(results, _task_names(results), _agent_names(results), strict=True):
         reward = None if result.broke_off else result.named_scores.get(scorer) if scorer else result.success
         attempts.append(Attempt(f"result {len(attempts) + 1}", task, None, reward, agent, _row(result, reward)))
-    return ResultsFile(path, attempts, harness_info(_PROMPTFOO, scorer=scorer), plays_tasks_equally=False)
+    return replace(file.results(attempts, scorer=scorer), plays_tasks_equally=False)
 
 
 def _task_names(results: Sequence[_Result]) -> list[str]:

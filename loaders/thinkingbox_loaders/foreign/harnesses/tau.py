@@ -1,7 +1,6 @@
 """tau-bench and tau2-bench."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from pydantic import AliasChoices, ConfigDict, Field
@@ -9,22 +8,10 @@ from pydantic import AliasChoices, ConfigDict, Field
 from thinkingbox_data.tasks import Json
 from thinkingbox_data.trials import FinishReason
 from thinkingbox_loaders.foreign.attempts import Attempt, ResultsFile
-from thinkingbox_loaders.foreign.harnesses.common import (
-    Amount,
-    Reward,
-    Saved,
-    Trials,
-    checked,
-    details,
-    expectation,
-    harness_info,
-    if_readable,
-    only_record,
-)
-from thinkingbox_loaders.foreign.reading import Reading
-from thinkingbox_loaders.foreign.texts import Records, read_json
+from thinkingbox_loaders.foreign.harnesses.common import Amount, Reward, Saved, SavedFile, Trials, details, expectation
 
-_TAU, _TAU2 = "tau-bench", "tau2-bench"
+TAU, TAU2 = "tau-bench", "tau2-bench"
+
 _BREAKDOWNS = ("infrastructure_error", "unexpected_error", "user_error")
 _ENDINGS: dict[str, FinishReason] = {
     "user_stop": "done",
@@ -145,30 +132,29 @@ class _Results(Saved):
     simulations: list[_Simulation] = []
 
 
-def read_tau(path: Path, records: Records, reading: Reading) -> ResultsFile:
+def read_tau(file: SavedFile) -> ResultsFile:
     """Read tau-bench's results. They name neither the model nor the domain, and give only the user's cost."""
     attempts = []
-    for number, record in records:
-        result = checked(_Result, record, f"{path}, result {number},", _TAU)
+    for place, result in file.each_record(_Result, "result"):
         error = str(result.info["error"]) if "error" in result.info and not result.reward else None
         reward = result.reward if error is None else None
-        attempts.append(Attempt(f"result {number}", result.task_id, result.trial, reward, row=_tau_row(result, error)))
-    return ResultsFile(path, attempts, harness_info(_TAU))
+        attempts.append(Attempt(place, result.task_id, result.trial, reward, row=_tau_row(result, error)))
+    return file.results(attempts)
 
 
 def _tau_row(result: _Result, error: str | None) -> Json:
     # tau-bench checks a trial once its conversation has ended. One that it cut short has null here, and a reward of 0.
     graded = result.info.get("reward_info")
     if isinstance(graded, dict):
-        evidence = _findings(_TAU, if_readable(_TauChecks, graded.get("info")))
+        evidence = _findings(TAU, _TauChecks.if_readable(graded.get("info")))
     else:
-        evidence = f"{_TAU} recorded no check of it" if "reward_info" in result.info else None
+        evidence = f"{TAU} recorded no check of it" if "reward_info" in result.info else None
     return details(
         [entry | {"error": True} if _is_failed_call(entry) else entry for entry in result.traj],
         finish_reason="done" if graded else None,
         error=error,
         evidence=evidence,
-        metadata=if_readable(_Criteria, result.info.get("task")).metadata,
+        metadata=_Criteria.if_readable(result.info.get("task")).metadata,
     )
 
 
@@ -182,20 +168,19 @@ def _findings(harness: str, checks: _TauChecks | _Tau2Checks) -> str | None:
     return f"{harness} found that {found}" if (found := "; ".join(checks.refusals())) else None
 
 
-def read_tau2(path: Path, records: Records, reading: Reading) -> ResultsFile:
-    results = checked(_Results, only_record(path, records, _TAU2), path, _TAU2)
-    placed = {f"simulation {number}": it for number, it in enumerate(results.simulations, start=1)} or {
-        f"simulations/{file.name}": checked(_Simulation, read_json(file), file, _TAU2)
-        for file in sorted(path.parent.glob("simulations/*.json"))  # its layout for voice runs
+def read_tau2(file: SavedFile) -> ResultsFile:
+    log = file.checked(_Results, file.only_record())
+    placed = {f"simulation {number}": it for number, it in enumerate(log.simulations, start=1)} or {
+        f"simulations/{path.name}": file.other_file(_Simulation, path)
+        for path in sorted(file.path.parent.glob("simulations/*.json"))  # its layout for voice runs
     }
-    domain = results.info.environment_info.domain_name
-    info = harness_info(_TAU2, results.info.num_trials, [task.id for task in results.tasks], benchmark=domain)
-    if user := results.info.user_info.llm:
-        info.models["user"] = {"model": user}
-    agent = results.info.agent_info.llm or ""
-    expected = {task.id: if_readable(_Criteria, task.evaluation_criteria).metadata for task in results.tasks}
+    agent, domain = log.info.agent_info.llm or "", log.info.environment_info.domain_name
+    expected = {task.id: _Criteria.if_readable(task.evaluation_criteria).metadata for task in log.tasks}
     attempts = [_attempt(place, it, agent, domain, expected.get(it.task_id)) for place, it in placed.items()]
-    return ResultsFile(path, attempts, info)
+    results = file.results(attempts, log.info.num_trials, [task.id for task in log.tasks], benchmark=domain)
+    if user := log.info.user_info.llm:
+        results.info.models["user"] = {"model": user}
+    return results
 
 
 def _attempt(place: str, simulation: _Simulation, agent: str, domain: str, expected: Json | None) -> Attempt:
@@ -205,7 +190,7 @@ def _attempt(place: str, simulation: _Simulation, agent: str, domain: str, expec
         simulation.messages or [],
         domain=domain,
         finish_reason=_ENDINGS.get(ending or ""),
-        evidence=_findings(_TAU2, if_readable(_Tau2Checks, graded and graded.model_extra)),
+        evidence=_findings(TAU2, _Tau2Checks.if_readable(graded and graded.model_extra)),
         metadata=expected,
         error=f"It was not graded (ending: {ending or 'not recorded'})" if reward is None else None,
         cost_usd=None if simulation.agent_cost is None else simulation.agent_cost + (simulation.user_cost or 0),

@@ -1,22 +1,12 @@
 """Reads the `results.json` of Terminal-Bench's `tb run`."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from thinkingbox_loaders.foreign.attempts import Attempt, ResultsFile
-from thinkingbox_loaders.foreign.harnesses.common import (
-    Count,
-    Saved,
-    Trials,
-    checked,
-    details,
-    harness_info,
-    only_record,
-)
-from thinkingbox_loaders.foreign.reading import Reading
-from thinkingbox_loaders.foreign.texts import Records, read_json
+from thinkingbox_loaders.foreign.harnesses.common import Count, Saved, SavedFile, Trials, details
 
-_TERMINAL_BENCH = "Terminal-Bench"
+NAME = "Terminal-Bench"
+
 _ENDINGS = {
     "agent_timeout": "agent_limit",
     "context_length_exceeded": "context_length",
@@ -47,11 +37,11 @@ class _Results(Saved):
     results: list[_Result]
 
 
-def read_results(path: Path, records: Records, reading: Reading) -> ResultsFile:
+def read_results(file: SavedFile) -> ResultsFile:
     """Read Terminal-Bench's results. A `run_metadata.json` beside them names the agent and the planned tasks."""
-    results = checked(_Results, only_record(path, records, _TERMINAL_BENCH), path, _TERMINAL_BENCH).results
-    beside = path.with_name("run_metadata.json")
-    metadata = checked(_Metadata, read_json(beside), beside, _TERMINAL_BENCH) if beside.is_file() else _Metadata()
+    results = file.checked(_Results, file.only_record()).results
+    beside = file.path.with_name("run_metadata.json")
+    metadata = file.other_file(_Metadata, beside) if beside.is_file() else _Metadata()
     agent = ", ".join(filter(None, [metadata.agent_name, metadata.model_name]))
     attempts = []
     for number, result in enumerate(results, start=1):
@@ -64,8 +54,7 @@ def read_results(path: Path, records: Records, reading: Reading) -> ResultsFile:
         )
         attempts.append(Attempt(f"result {number}", result.task_id, None, result.is_resolved, agent, row))
     benchmark = " ".join(filter(None, [metadata.dataset_name, metadata.dataset_version]))
-    info = harness_info(_TERMINAL_BENCH, metadata.n_attempts, metadata.task_ids or [], benchmark=benchmark)
-    return ResultsFile(path, attempts, info)
+    return file.results(attempts, metadata.n_attempts, metadata.task_ids or [], benchmark=benchmark)
 
 
 def join_repeats(recordings: Sequence[ResultsFile]) -> list[ResultsFile]:
@@ -73,7 +62,7 @@ def join_repeats(recordings: Sequence[ResultsFile]) -> list[ResultsFile]:
     joined: dict[object, ResultsFile] = {}
     for recording in recordings:
         info, agent = recording.info, recording.attempts[0].agent
-        is_repeat = info.settings["harness"] == _TERMINAL_BENCH and agent
+        is_repeat = info.settings["harness"] == NAME and agent
         key = (recording.file.parents[1], agent, info.settings.get("benchmark")) if is_repeat else recording.file
         if (first := joined.setdefault(key, recording)) is not recording:
             first.attempts += recording.attempts

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from pathlib import Path
 from statistics import fmean
 from typing import Annotated, Any
 
@@ -10,21 +9,8 @@ from pydantic import AliasChoices, Field
 
 from thinkingbox_data.tasks import Json
 from thinkingbox_loaders.foreign.attempts import Attempt, ResultsFile
-from thinkingbox_loaders.foreign.harnesses.common import (
-    Count,
-    Reward,
-    Saved,
-    Trials,
-    checked,
-    chosen_score,
-    details,
-    expectation,
-    harness_info,
-)
-from thinkingbox_loaders.foreign.reading import Reading
-from thinkingbox_loaders.foreign.texts import Records, read_json
+from thinkingbox_loaders.foreign.harnesses.common import Count, Reward, Saved, SavedFile, Trials, details, expectation
 
-_VERIFIERS = "verifiers"
 _ENDINGS = {"no_tools_called": "done", "max_turns_reached": "agent_limit", "prompt_too_long": "context_length"}
 
 _Number = Annotated[float, Field(ge=-1e12, le=1e12)]
@@ -104,16 +90,16 @@ class _Episode(Saved):
     traces: list[_Trace]
 
 
-def read_rollouts(path: Path, records: Records, reading: Reading) -> ResultsFile:
+def read_rollouts(file: SavedFile) -> ResultsFile:
     """Read verifiers' rollouts. A `metadata.json` beside them names the model and says how many were planned."""
-    beside = path.with_name("metadata.json")
-    metadata = checked(_Metadata, read_json(beside), beside, _VERIFIERS) if beside.is_file() else _Metadata()
-    scorer = chosen_score(path, _scores(records[0][1]), reading) if reading.score else None
+    beside = file.path.with_name("metadata.json")
+    metadata = file.other_file(_Metadata, beside) if beside.is_file() else _Metadata()
+    scorer = file.chosen_score(_scores(file.records[0][1])) if file.reading.score else None
     attempts = []
-    for number, record in records:
+    for number, record in file.records:
         if scorer and isinstance(record, dict):
             record = record | {"reward": _scores(record).get(scorer)}
-        rollout = checked(_Rollout, record, f"{path}, row {number},", _VERIFIERS)
+        rollout = file.checked(_Rollout, record, f"{file.path}, row {number},")
         # A rollout that broke off still gets a reward, which is zero.
         reward = None if rollout.error and not rollout.reward else rollout.reward
         used = rollout.token_usage or _Tokens()
@@ -129,16 +115,15 @@ def read_rollouts(path: Path, records: Records, reading: Reading) -> ResultsFile
         attempts.append(Attempt(f"row {number}", task, None, reward, rollout.model or metadata.model, row))
     trials = metadata.rollouts_per_example
     planned = max(0, metadata.num_examples) * trials
-    info = harness_info(_VERIFIERS, trials, benchmark=metadata.env_id, scorer=scorer, planned_trials=planned)
-    return ResultsFile(path, attempts, info)
+    return file.results(attempts, trials, benchmark=metadata.env_id, scorer=scorer, planned_trials=planned)
 
 
-def read_episodes(path: Path, records: Records, reading: Reading) -> ResultsFile:
-    episodes = {number: checked(_Episode, record, f"{path}, row {number},", _VERIFIERS) for number, record in records}
+def read_episodes(file: SavedFile) -> ResultsFile:
+    episodes = dict(file.each_record(_Episode))
     names = {name: None for episode in episodes.values() for trace in episode.traces for name in trace.scores}
-    scorer = chosen_score(path, names, reading) if reading.score else None
+    scorer = file.chosen_score(names) if file.reading.score else None
     attempts = []
-    for number, episode in episodes.items():
+    for place, episode in episodes.items():
         # Judges and simulated users leave traces too, and are marked as not trainable.
         traces = [trace for trace in episode.traces if trace.agent.trainable] or episode.traces
         rewards = [reward for trace in traces if (reward := trace.scores.get(scorer or "reward")) is not None]
@@ -150,9 +135,9 @@ def read_episodes(path: Path, records: Records, reading: Reading) -> ResultsFile
         data = episode.task.data
         task = data.id or (episode.task.key or "" if data.idx is None else str(data.idx))
         agent = ", ".join(sorted({trace.agent.config.model or "" for trace in traces}))
-        attempts.append(Attempt(f"row {number}", task, None, reward, agent, row))
+        attempts.append(Attempt(place, task, None, reward, agent, row))
     benchmark = next(iter(episodes.values())).env.id
-    return ResultsFile(path, attempts, harness_info(_VERIFIERS, benchmark=benchmark, scorer=scorer))
+    return file.results(attempts, benchmark=benchmark, scorer=scorer)
 
 
 def _scores(record: Json) -> Json:
