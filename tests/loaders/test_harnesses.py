@@ -152,6 +152,13 @@ def test_terminal_benchs_repeated_runs_of_one_agent_are_its_trials(save, tmp_pat
     }
 
 
+def test_a_run_of_terminal_bench_is_read_from_inside_its_folder(save, tmp_path, monkeypatch):
+    save(samples.terminal_bench())
+    save({"agent_name": "mine"}, "run_metadata.json")
+    monkeypatch.chdir(tmp_path)
+    assert counts(tb.load_run(".")) == (3, 0, 0)
+
+
 def test_a_table_with_a_harnesss_keys_is_still_a_table(save):
     rows = [row | {"task_ref": "all", "trial": at, "passed": False} for at, row in enumerate(samples.rollouts())]
     assert counts(tb.load_run(save(rows))) == (0, 0, 0)

@@ -63,7 +63,7 @@ def join_repeats(recordings: Sequence[ResultsFile]) -> list[ResultsFile]:
     for recording in recordings:
         info, agent = recording.info, recording.attempts[0].agent
         is_repeat = info.settings["harness"] == NAME and agent
-        key = (recording.file.parents[1], agent, info.settings.get("benchmark")) if is_repeat else recording.file
+        key = (recording.file.parent.parent, agent, info.settings.get("benchmark")) if is_repeat else recording.file
         if (first := joined.setdefault(key, recording)) is not recording:
             first.attempts += recording.attempts
             first.info.task_refs += info.task_refs
