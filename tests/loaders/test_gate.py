@@ -47,6 +47,13 @@ def test_any_score_can_be_required(name, value):
             RUN.require("pass@1>=75%", f"{name}{comparison}{value}")
 
 
+def test_a_percentile_is_no_number_of_trials(tmp_path, capsys):
+    (table := tmp_path / "outcomes.csv").write_text("task_ref,trial,passed\na,0,1\n")
+    main(["score", str(table), "--json", "--require", "seconds.p95<=5", "--require", "pass^3>=0"])
+    scores = json.loads(capsys.readouterr().out)
+    assert "pass^3" in scores and "pass^95" not in scores
+
+
 def test_a_requirement_can_be_about_the_tasks_with_some_metadata():
     labels = {
         "refund": ({"risk": "high", "api.version": 1.5, "tags": ["money", "mail"]}, True),

@@ -75,7 +75,7 @@ class Requirement:
     @property
     def ks(self) -> list[int]:
         """The number of trials at which the run must be scored, if it names one."""
-        return [int(k) for k in re.findall("[0-9]+", self.score)[:1]]
+        return [int(k) for k in re.findall(r"\b[0-9]+", self.score)[:1]]  # not the 95 of seconds.p95
 
     def check_plan(self, tasks: Sequence[Task], trials: int, stop_early: int | None) -> None:
         """Refuse a score that a run of these tasks would not have, even when it is finished."""
