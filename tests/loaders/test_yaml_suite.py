@@ -96,6 +96,7 @@ def test_the_tag_changes_with_the_scenarios_and_prompts_but_not_with_the_tasks(t
     assert tag(header="name: town\nprompts: {system_instructions: Be brief.}") != tag()
 
 
+DEEP_ALIASES = "- query: [&a0 []" + "".join(f", &a{n + 1} {'[' * 40}*a{n}{']' * 40}" for n in range(30)) + "]"
 BOMB = "a: &a [x, x, x, x, x, x, x, x, x, x]\n" + "".join(
     f"{new}: &{new} [{', '.join([f'*{old}'] * 10)}]\n" for old, new in zip("abcdefgh", "bcdefghi", strict=True)
 )
@@ -132,6 +133,7 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x, x]\n" + "".join(
         ("Atlas", "\x00", r"control character \(U\+0000\)"),
         pytest.param(TASKS, BOMB, "over 2,000,000 values", id="aliases"),
         pytest.param(TASKS, "[" * 900 + "]" * 900, "nested over", id="deep"),
+        pytest.param(TASKS, DEEP_ALIASES, "nested over", id="deep aliases"),
         pytest.param(TASKS, "&a [*a]", "alias inside its own anchor", id="loop"),
     ],
 )

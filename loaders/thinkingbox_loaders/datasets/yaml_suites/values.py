@@ -233,15 +233,15 @@ def size_of(node: yaml.Node) -> int:
     return _size(node, {}, 0)
 
 
-def _size(node: yaml.Node, sizes: dict[int, int], depth: int) -> int:
+def _size(node: yaml.Node, sizes: dict[tuple[int, int], int], depth: int) -> int:
     if isinstance(node, yaml.ScalarNode):
         return 1
     if depth > MAX_DEPTH:
         raise RecursionError
-    if id(node) not in sizes:
+    if (id(node), depth) not in sizes:  # by depth too, since an alias may put a node deeper than its anchor
         parts = [part for pair in node.value for part in pair] if isinstance(node, yaml.MappingNode) else node.value
-        sizes[id(node)] = 1 + sum(_size(part, sizes, depth + 1) for part in parts)
-    return sizes[id(node)]
+        sizes[id(node), depth] = 1 + sum(_size(part, sizes, depth + 1) for part in parts)
+    return sizes[id(node), depth]
 
 
 def _alternatives(schemas: Sequence[Json], definitions: Json) -> Iterator[Json]:
