@@ -134,6 +134,8 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x, x]\n" + "".join(
         pytest.param(TASKS, BOMB, "over 2,000,000 values", id="aliases"),
         pytest.param(TASKS, "[" * 900 + "]" * 900, "nested over", id="deep"),
         pytest.param(TASKS, DEEP_ALIASES, "nested over", id="deep aliases"),
+        pytest.param(TASKS, "- &a x\n- &a y", "line 2, is not valid YAML: found duplicate anchor 'a'", id="anchors"),
+        pytest.param(TASKS, "- *a", "line 1, is not valid YAML: found undefined alias 'a'", id="no anchor"),
         pytest.param(TASKS, "&a [*a]", "alias inside its own anchor", id="loop"),
     ],
 )

@@ -6,13 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 import yaml
-from yaml.resolver import Resolver
+from yaml.composer import Composer
 
-_KINDS: dict[type, Any] = {
-    yaml.ScalarEvent: yaml.ScalarNode,
-    yaml.SequenceStartEvent: yaml.SequenceNode,
-    yaml.MappingStartEvent: yaml.MappingNode,
-}
 _MARKS = struct.Struct("6I")  # the index, line and column of a start and of an end
 
 
@@ -32,40 +27,22 @@ class _Scalar(yaml.ScalarNode):
     end_mark = property(lambda self: self._mark(3))
 
 
-def documents_of(text: str) -> Iterator[yaml.Node]:
-    """Yield the root node of each YAML document. Very deep nesting raises RecursionError, where libyaml would crash."""
-    events: Iterator[Any] = yaml.parse(text, yaml.CSafeLoader)
-    resolver: Any = Resolver()
-    anchors: dict[str, yaml.Node] = {}
+class _Loader(Composer, yaml.CSafeLoader):
+    """libyaml's parser under PyYAML's own composer, which lets us make the scalars."""
 
-    def compose(event: Any) -> yaml.Node:
-        if isinstance(event, yaml.AliasEvent):
-            if event.anchor not in anchors:
-                mark: Any = event.start_mark
-                raise yaml.MarkedYAMLError(problem=f"found undefined alias {event.anchor!r}", problem_mark=mark)
-            return anchors[event.anchor]
-        kind = _KINDS[type(event)]
-        tag = event.tag
-        if tag in (None, "!"):
-            tag = resolver.resolve(kind, getattr(event, "value", None), event.implicit)
-        node = (
-            _Scalar(tag, event) if kind is yaml.ScalarNode else kind(tag, [], event.start_mark, None, event.flow_style)
-        )
-        if event.anchor in anchors:
-            raise yaml.MarkedYAMLError(
-                problem=f"found duplicate anchor {event.anchor!r}", problem_mark=event.start_mark
-            )
-        if event.anchor is not None:
-            anchors[event.anchor] = node
-        if kind is not yaml.ScalarNode:
-            while not isinstance(inner := next(events), yaml.CollectionEndEvent):
-                node.value.append(
-                    compose(inner) if kind is yaml.SequenceNode else (compose(inner), compose(next(events)))
-                )
-            node.end_mark = inner.end_mark
+    def __init__(self, text: str) -> None:
+        yaml.CSafeLoader.__init__(self, text)
+        Composer.__init__(self)
+
+    def compose_scalar_node(self: Any, anchor: Any) -> yaml.ScalarNode:
+        event = self.get_event()
+        tag = self.resolve(yaml.ScalarNode, event.value, event.implicit) if event.tag in (None, "!") else event.tag
+        node = _Scalar(tag, event)
+        if anchor is not None:
+            self.anchors[anchor] = node
         return node
 
-    for event in events:
-        if isinstance(event, yaml.DocumentStartEvent):
-            anchors.clear()
-            yield compose(next(events))
+
+def documents_of(text: str) -> Iterator[yaml.Node]:
+    """Yield the root node of each YAML document. Very deep nesting raises RecursionError, where libyaml would crash."""
+    yield from yaml.compose_all(text, _Loader)

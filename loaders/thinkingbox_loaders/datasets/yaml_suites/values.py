@@ -225,7 +225,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, path: Path, lines: Sequence[str])
     else:
         hint = ""
     context = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
-    return InputError(f"{path}, line {number + 1}, is not valid YAML: {error.problem}{context}.{hint}")
+    problem = f"{error.problem}{context}".removeprefix("second occurrence ")  # of an anchor, which its context says
+    return InputError(f"{path}, line {number + 1}, is not valid YAML: {problem}.{hint}")
 
 
 def size_of(node: yaml.Node) -> int:
