@@ -1,4 +1,4 @@
-"""Reads how a YAML task is graded: its rules, and its scenario's `always`, `ignore` and `compare`."""
+"""Reads the rules of a YAML task and of its scenario: how its conversation goes, and how it is graded."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -17,21 +17,13 @@ from thinkingbox_data.grading.rules.model import (
     RULE_KEYS,
     read_rules,
 )
-from thinkingbox_data.tasks import Compare, Json
+from thinkingbox_data.tasks import Closing, Compare, Json
 from thinkingbox_loaders.datasets.records import json_cell
-from thinkingbox_loaders.datasets.yaml_suites.conversation import (
-    CLOSING,
-    TRUTHFUL,
-    TURNS,
-    closing_of,
-    is_truthful,
-    task_conversation,
-)
 from thinkingbox_loaders.datasets.yaml_suites.values import Value
 
-SCENARIO_KEYS = ("ignore", "compare", ALWAYS, CLOSING)
+SCENARIO_KEYS = ("ignore", "compare", ALWAYS, "closing")
 _GRADING_KEYS = ("expected_calls", *RULE_KEYS, "check")
-TASK_KEYS = (*_GRADING_KEYS, TRUTHFUL, TURNS)
+TASK_KEYS = (*_GRADING_KEYS, "truthful", "turns")
 
 _BOOLEAN: Json = {"type": "boolean"}
 
@@ -42,22 +34,29 @@ def scenario_grading(fields: Mapping[str, Value]) -> Json:
     if compare not in get_args(Compare):
         raise fields["compare"].error(unknown("way to compare", compare, get_args(Compare)))
     ignore = _names(fields["ignore"]) if "ignore" in fields else []
-    return {"ignore": ignore, "compare": compare, CLOSING: closing_of(fields)}
+    closing = fields["closing"].text().strip().lower() if "closing" in fields else "agent"
+    if closing not in get_args(Closing):
+        raise fields["closing"].error(unknown("way of closing", closing, get_args(Closing)))
+    return {"ignore": ignore, "compare": compare, "closing": closing}
 
 
 def always_rules(scenario: Value) -> Json:
     """Read the rules that a scenario sets for all of its tasks."""
     if (given := scenario.fields().get(ALWAYS)) is None:
         return {}
-    always = _conduct(fields := given.record([], [*ALWAYS_KEYS, TRUTHFUL]))
+    always = _conduct(fields := given.record([], [*ALWAYS_KEYS, "truthful"]))
     _require_valid({ALWAYS: always}, "", scenario)
-    return always | {TRUTHFUL: is_truthful(fields)}
+    return always | {"truthful": "truthful" in fields and fields["truthful"].truth()}
 
 
 def task_grading(task: Value, always: Json | None = None) -> Json:
     """Read a task's rules, as fields of a Task. Its backend tells later whether the tables, columns and tools exist."""
     fields, always = task.fields(), dict(always or {})
-    conversation = task_conversation(fields, always.pop(TRUTHFUL, False))
+    truthful = always.pop("truthful", False)
+    conversation = {
+        "truthful": fields["truthful"].truth() if "truthful" in fields else truthful,
+        "turns_json": json_cell(_turns(fields["turns"])) if "turns" in fields else "",
+    }
     for key in ("expected_calls", "expect", "any_of"):
         if key in fields and fields[key].is_blank:
             raise fields[key].error("This is blank. Write [] if the agent should change nothing.")
@@ -76,6 +75,16 @@ def task_grading(task: Value, always: Json | None = None) -> Json:
     rules |= {ALWAYS: always} if always else {}
     # Columns keep their order, which is that of the messages about them.
     return {"rules_json": json_cell(rules, sort_keys=False), "check": check} | conversation
+
+
+def _turns(turns: Value) -> list[str]:
+    """What the user says: a list of replies, or one without a dash."""
+    if turns.is_blank:
+        raise turns.error("This is blank. Write [] for a user who says nothing more.")
+    replies = turns.items() if turns.is_list else [turns]
+    if blank := next((reply for reply in replies if reply.is_blank), None):
+        raise blank.error("This turn is blank. Write what the user says.")
+    return [reply.text() for reply in replies]
 
 
 def _require_valid(rules: Json, check: str, owner: Value) -> None:
