@@ -4,6 +4,8 @@ import gzip
 import json
 import re
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
@@ -20,10 +22,14 @@ _JSON_START = re.compile(r"\s*+((//|#).*\n\s*+){0,50}(\{|\[\s*[{\]])")
 _SPACE = re.compile(r"\s*")
 
 
-def opened(path: Path) -> IO[bytes] | gzip.GzipFile:
+@contextmanager
+def opened(path: Path) -> Iterator[IO[bytes] | gzip.GzipFile]:
+    """Open a file that may be compressed with gzip."""
     with open(path, "rb") as file:
-        zipped = file.read(2) == GZIP
-    return gzip.open(path) if zipped else open(path, "rb")
+        try:
+            yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(GZIP) else file
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise InputError(f"{path} is a damaged gzip file: {error}") from error
 
 
 def read_results_text(path: Path) -> str:
@@ -41,8 +47,6 @@ def read_results_text(path: Path) -> str:
         text = content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, as CSV UTF-8).") from None
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f"{path} is a damaged gzip file: {error}") from error
     if fence := _OPENING_FENCE.match(text):
         return fence[1] + text[fence.end() :].rstrip().removesuffix("```")
     return text

@@ -1,7 +1,6 @@
 """Reads `tb infer` output as a run."""
 
 import codecs
-import gzip
 import hashlib
 import json
 import re
@@ -62,11 +61,8 @@ def read_reference_output(path: Path, dataset: str | Path | None = None) -> Impo
     if not re.match(r'\s*\{ *"', head) or re.search("\r[^\r\n]", head):  # not one result a line, each ended by \n
         records = json_records(path, read_results_text(path))
         return _read_run(path, ((number, f"{json.dumps(record)}\n".encode()) for number, record in records), dataset)
-    try:
-        with opened(path) as file:  # line by line, since it may be gigabytes long
-            return _read_run(path, enumerate(file, start=1), dataset)
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f"{path} is a damaged gzip file: {error}") from error
+    with opened(path) as file:  # line by line, since it may be gigabytes long
+        return _read_run(path, enumerate(file, start=1), dataset)
 
 
 def _head(path: Path) -> str:

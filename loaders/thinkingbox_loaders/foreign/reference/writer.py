@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from thinkingbox_data.errors import InputError
 from thinkingbox_data.grading.signatures import describe
 from thinkingbox_data.sandbox.limits import read_arguments
 from thinkingbox_data.sandbox.store import Refusal
@@ -22,12 +21,7 @@ from thinkingbox_loaders.run import ImportedRun, Run
 
 def reference_lines(run: Run) -> Iterator[str]:
     """Write each trial as a line of `tb infer` output. It is ASCII, since `tb agg` reads in the machine's encoding."""
-    try:
-        suite = run.suite
-    except InputError:
-        if not isinstance(run, ImportedRun):
-            raise
-        suite = None
+    suite = None if isinstance(run, ImportedRun) and not run.has_suite else run.suite
     for trial in run.iter_trials():
         metadata = Metadata(
             repetition=trial.trial,
