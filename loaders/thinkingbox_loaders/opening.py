@@ -5,11 +5,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from thinkingbox_data.errors import InputError, quoted, unknown
-from thinkingbox_loaders.files import user_path
+from thinkingbox_loaders.files import INFO_FILE, user_path
 from thinkingbox_loaders.foreign.reading import Columns, Reading
 from thinkingbox_loaders.hub.names import HubName
 from thinkingbox_loaders.run import Run
-from thinkingbox_loaders.runs.stored import INFO_FILE
 from thinkingbox_metrics.phrases import listed
 
 Source = str | Path | Run

@@ -10,7 +10,7 @@ from thinkingbox_data.systems.trust import code_of, handed_context, runs_code
 from thinkingbox_data.tasks import Home, Suite, Task
 from thinkingbox_loaders.datasets.yaml_suites.reading import read_yaml_suite, tagged
 from thinkingbox_loaders.files import is_downloaded
-from thinkingbox_loaders.release.cache import official_folder
+from thinkingbox_loaders.release.cache import cache_folder
 from thinkingbox_loaders.runs.stored import StoredRun
 
 
@@ -69,4 +69,4 @@ def _own_code(suite: Suite, task: Task) -> tuple[str, ...]:
 
 
 def _note(source: str) -> Path:
-    return official_folder().parent / "own-folders" / hashlib.sha256(source.encode(errors="replace")).hexdigest()
+    return cache_folder() / "own-folders" / hashlib.sha256(source.encode(errors="replace")).hexdigest()

@@ -12,7 +12,7 @@ from thinkingbox_loaders.datasets import pins
 from thinkingbox_loaders.datasets.folder import FILES, DatasetFolder
 from thinkingbox_loaders.datasets.records import as_table, check_scenarios, task_records
 from thinkingbox_loaders.datasets.yaml_suites.reading import STARTER, is_yaml_suite
-from thinkingbox_loaders.files import user_path
+from thinkingbox_loaders.files import INFO_FILE, user_path
 from thinkingbox_loaders.hub.names import parse_hub_name
 from thinkingbox_loaders.locations import Location, read_suite, task_table
 from thinkingbox_loaders.release.cache import is_official_cached, official_folder
@@ -203,13 +203,13 @@ def locate(source: str | Path) -> Location:
 
 
 def _identified(folder: Path, source: str, commit: str | None = None) -> Location:
-    if (folder / "run.json").exists():
+    if (folder / INFO_FILE).exists():
         raise InputError(f"{source} is a run, not a task dataset. The tasks that it played are in its dataset/ folder.")
     if DatasetFolder(folder, source).has("tasks"):
         return Location(folder, source, commit)
 
     is_yaml = is_yaml_suite(folder)
-    if not is_yaml and (run := next(folder.glob("*/run.json"), None)):
+    if not is_yaml and (run := next(folder.glob(f"*/{INFO_FILE}"), None)):
         raise InputError(
             f"{source} holds runs, not tasks. A run's tasks are inside it, as in {run.parent.name}/dataset."
         )

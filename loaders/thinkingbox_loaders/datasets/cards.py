@@ -40,7 +40,11 @@ def parse_card(text: str, path: Path | str) -> tuple[Json, str]:
 
 
 def card_text(metadata: Json, body: str) -> str:
-    return f"---\n{yaml.safe_dump(metadata, sort_keys=False, allow_unicode=True)}---\n\n{body.strip()}\n"
+    return f"---\n{yaml_text(metadata)}---\n\n{body.strip()}\n"
+
+
+def yaml_text(mapping: Json) -> str:
+    return yaml.safe_dump(mapping, sort_keys=False, allow_unicode=True)
 
 
 def config(name: str, path: str, digest: str | None = None) -> Json:

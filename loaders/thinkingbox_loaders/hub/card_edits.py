@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from thinkingbox_data.tasks import Json
-from thinkingbox_loaders.datasets.cards import front_matter_text
+from thinkingbox_loaders.datasets.cards import front_matter_text, yaml_text
 
 START, END = "<!-- thinkingbox-data: start -->", "<!-- thinkingbox-data: end -->"
 
@@ -69,7 +69,7 @@ def edited_card(card: str, metadata: Json, body: str) -> str:
         if yaml.safe_load(spliced := _spliced(old, metadata)) == metadata:
             return f"---\n{spliced}---\n\n{body}"
     # Front matter in braces, or with anchors, cannot be cut into entries.
-    return f"---\n{_comments(old)}{_dumped(metadata)}---\n\n{body}"
+    return f"---\n{_comments(old)}{yaml_text(metadata)}---\n\n{body}"
 
 
 def _merged(written: Any, current: Any, new: Any, restore: bool) -> tuple[Any, Any]:
@@ -117,16 +117,12 @@ def _spliced(old: str, metadata: Json) -> str:
         if metadata.get(key, _ABSENT) == values[key]:
             text += entry
         else:
-            text += (_dumped({key: metadata[key]}) if key in metadata else "") + _comments(entry)
-    return text + "".join(_dumped({key: value}) for key, value in metadata.items() if key not in values)
+            text += (yaml_text({key: metadata[key]}) if key in metadata else "") + _comments(entry)
+    return text + "".join(yaml_text({key: value}) for key, value in metadata.items() if key not in values)
 
 
 def _comments(text: str) -> str:
     return "".join(f"{comment}\n" for comment in _COMMENT.findall(text))
-
-
-def _dumped(metadata: Json) -> str:
-    return yaml.safe_dump(metadata, sort_keys=False, allow_unicode=True)
 
 
 def _digest(paragraph: str) -> str:

@@ -116,10 +116,5 @@ def _pinned(name: HubName) -> HubName:
 def _snapshot(pinned: HubName, wanted: list[str] | None = None) -> Path:
     # The client draws bars even when all is cached, and they would bury a one-line error.
     with disable_progress_bars():
-        folder = snapshot_download(
-            pinned.repo_id,
-            repo_type="dataset",
-            revision=pinned.revision,
-            allow_patterns=wanted,
-        )
+        folder = snapshot_download(pinned.repo_id, repo_type="dataset", revision=pinned.revision, allow_patterns=wanted)
     return Path(folder)

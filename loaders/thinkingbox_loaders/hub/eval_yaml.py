@@ -1,10 +1,9 @@
 """A task dataset's `eval.yaml`, which names the leaderboards that the Hub can keep for it."""
 
-import yaml
-
 from thinkingbox_data.domains import short_name
 from thinkingbox_data.tasks import TEST_SPLIT, Suite
 from thinkingbox_loaders.datasets import pins
+from thinkingbox_loaders.datasets.cards import yaml_text
 
 EVAL_FILE = "eval.yaml"
 OVERALL = "default"  # the leaderboard of pass@1 on all tasks
@@ -29,4 +28,4 @@ def eval_yaml(suite: Suite, repo_id: str) -> str:
         "evaluation_framework": "thinkingbox",
         "tasks": [{"id": name, "config": "tasks", "split": TEST_SPLIT} for name in ids],
     }
-    return yaml.safe_dump(benchmark, sort_keys=False, allow_unicode=True)
+    return yaml_text(benchmark)

@@ -11,6 +11,7 @@ from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, Re
 from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
 
 from thinkingbox_data.errors import InputError
+from thinkingbox_data.systems.scenario_files import file_digest
 from thinkingbox_data.tasks import Json
 from thinkingbox_loaders.datasets.cards import CARD, parse_card
 from thinkingbox_loaders.files import read_text
@@ -117,10 +118,7 @@ class HubRepo:
 
 
 def sha256_of(content: Path | bytes) -> str:
-    if isinstance(content, bytes):
-        return hashlib.sha256(content).hexdigest()
-    with open(content, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return hashlib.sha256(content).hexdigest() if isinstance(content, bytes) else file_digest(content)
 
 
 def files_in(folder: Path, prefix: str = "") -> Upload:

@@ -8,7 +8,7 @@ import yaml
 
 from thinkingbox_data.errors import InputError
 from thinkingbox_data.tasks import TEST_SPLIT, Json
-from thinkingbox_loaders.datasets.cards import CARD
+from thinkingbox_loaders.datasets.cards import CARD, yaml_text
 from thinkingbox_loaders.datasets.folder import FILES, LICENCE, VERSION_KEY, data_files, file_of
 from thinkingbox_loaders.datasets.out_folder import BODY_KEY, body_digest
 from thinkingbox_loaders.datasets.stored_files import is_stored_file
@@ -66,7 +66,7 @@ def task_update(repo: HubRepo, upload: Upload, card: tuple[Json, str]) -> TaskUp
 
     merged, metadata = merged_metadata(metadata, repo.metadata, card[0], required=("configs", VERSION_KEY))
     _refuse_other_data_files(repo, merged, card[0])
-    record = yaml.safe_dump({"files": ours, "front_matter": metadata}, sort_keys=False, allow_unicode=True)
+    record = yaml_text({"files": ours, "front_matter": metadata})
     texts = {CARD: repo.card_with(merged, _body(repo, card[1])), RECORD: record.encode()}
     update.add |= {name: text for name, text in texts.items() if not repo.holds({name: text})}
     return update
