@@ -25,7 +25,7 @@ from thinkingbox_data.sandbox.tools import Domain
 from thinkingbox_data.sandbox.world import World
 from thinkingbox_data.seams import Backend as Backend
 from thinkingbox_data.seams import Grader
-from thinkingbox_data.systems.backend import SystemBackend, is_system, require_fitting_start
+from thinkingbox_data.systems.backend import SystemBackend, require_fitting_start
 from thinkingbox_data.systems.scenario_files import ScenarioFiles
 from thinkingbox_data.systems.trust import code_not_allowed, runs_code
 from thinkingbox_data.tasks import Scenario, Suite, Task, ToolSpec
@@ -139,12 +139,12 @@ def has_registered_backend(domain: str) -> bool:
 
 
 def registered_backend(scenario: Scenario) -> Callable[[Scenario], PlainBackend] | None:
-    return None if is_system(scenario) else _registered.get(scenario.domain)
+    return None if scenario.is_system else _registered.get(scenario.domain)
 
 
 def python_domain(scenario: Scenario) -> Domain | None:
     """The domain that a scenario is played on. None if it has another kind of backend."""
-    return None if is_system(scenario) or registered_backend(scenario) else get_domain(scenario.domain)
+    return None if scenario.is_system or registered_backend(scenario) else get_domain(scenario.domain)
 
 
 class Backends:

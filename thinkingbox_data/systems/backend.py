@@ -54,11 +54,6 @@ _MOST_AHEAD = 4  # trials of a scenario whose copies and servers wait for them
 _THREADS = 8
 
 
-def is_system(scenario: Scenario) -> bool:
-    """Whether a scenario is played on a team's own system, and not on a domain."""
-    return scenario.is_system
-
-
 def require_fitting_start(suite: Suite, task: Task) -> None:
     """Refuse a task that gives its starting rows or its routes in a form that its scenario has no use for."""
     scenario = suite.scenarios[task.scenario_id]

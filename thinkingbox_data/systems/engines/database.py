@@ -116,15 +116,8 @@ class Database(Records):
         """Sentences on what a trial could change in this database without our seeing it."""
         return []
 
-    def sessions(self) -> int:
-        """How many connections others have open to this database. Always 0 for a file."""
-        return 0
-
-    def most_open_trials(self, sessions_each: int = 0) -> int | None:
-        """How many trials the free connections allow, if each trial's servers use `sessions_each`.
-
-        None means no limit.
-        """
+    def most_open_trials(self) -> int | None:
+        """How many trials the free connections allow. None means no limit."""
         return None
 
     def write(self, effects: Sequence[Effect]) -> None:

@@ -112,11 +112,8 @@ class Postgres(Database):
             ]
         return found
 
-    def sessions(self) -> int:
-        return self._server.sessions(self.name)
-
-    def most_open_trials(self, sessions_each: int = 0) -> int:
-        return self._server.most_open_trials(sessions_each)
+    def most_open_trials(self) -> int:
+        return self._server.most_open_trials()
 
     def save(self, path: Path) -> None:
         """Write the rows to a SQLite file, which needs no server to open."""

@@ -104,9 +104,9 @@ class PostgresServer:
         sql = "SELECT count(*) FROM pg_stat_activity WHERE datname = %s AND usename IS NOT NULL"
         return int(self.ask(sql, name)[0][0])
 
-    def most_open_trials(self, sessions_each: int) -> int:
+    def most_open_trials(self) -> int:
         [[free]] = self.ask(_FREE_CONNECTIONS, f"^{self._owner}_")
-        return max(1, int(free) // (_OURS_A_TRIAL + max(sessions_each, _LEAST_A_SERVER)))
+        return max(1, int(free) // (_OURS_A_TRIAL + _LEAST_A_SERVER))
 
     def ask(self, sql: str, *parameters: object) -> list[tuple[int, ...]]:
         with driver_errors(psycopg.Error):
