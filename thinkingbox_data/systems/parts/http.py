@@ -12,6 +12,7 @@ from glob import escape
 from typing import Any
 from urllib.parse import parse_qsl
 
+from anyio.from_thread import BlockingPortal
 from pydantic_core import from_json
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
@@ -19,7 +20,7 @@ from starlette.types import Receive, Scope, Send
 
 from thinkingbox_data.listener import Address, Listener
 from thinkingbox_data.sandbox.environment import Table
-from thinkingbox_data.systems.parts.service import ServicePart, ServiceThread, text_or_digest
+from thinkingbox_data.systems.parts.service import ServicePart, text_or_digest
 from thinkingbox_data.systems.placeholders import as_texts, fill, fill_json
 from thinkingbox_data.tasks import Json, Route
 
@@ -36,7 +37,7 @@ class HttpPart(ServicePart):
     and `{n}` filled in.
     """
 
-    def __init__(self, table: Table, thread: ServiceThread, routes: Sequence[Route], values: Json) -> None:
+    def __init__(self, table: Table, thread: BlockingPortal, routes: Sequence[Route], values: Json) -> None:
         self._routes = routes
         self._values = values
         self._uses: Counter[int] = Counter()

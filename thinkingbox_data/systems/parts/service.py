@@ -1,13 +1,12 @@
-"""What the stand-ins for HTTP and SMTP share: a table of what they were sent, and a thread to listen on."""
+"""What the stand-ins for HTTP and SMTP share: a table of what they were sent."""
 
-import asyncio
 import hashlib
-import threading
 from abc import abstractmethod
 from collections import deque
-from collections.abc import Coroutine, Sequence
+from collections.abc import Sequence
 from contextlib import AsyncExitStack
-from typing import Any
+
+from anyio.from_thread import BlockingPortal
 
 from thinkingbox_data.sandbox.environment import EnvironmentFailure, Records, Table
 from thinkingbox_data.systems.parts.folder import text_in
@@ -19,38 +18,21 @@ MAX_ROWS = 10_000  # that one service takes in one trial
 _ROW = "row"  # the key: a row's number, in the order of arrival
 
 
-class ServiceThread:
-    """The event loop on which a scenario's services listen.
+class ServicePart(Part):
+    """Listens on loopback for one trial. Each thing that it is sent is a new row of its table.
 
-    It is not the trials' own loop, because a server may call a service before its trial opens, and an agent's own
-    tools may block that loop while they wait for an answer.
+    It listens on the event loop of `thread`, and not on the trials' own, because a server may call a service before its
+    trial opens, and an agent's own tools may block that loop while they wait for an answer.
     """
 
-    def __init__(self) -> None:
-        self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, name="tbx-services", daemon=True)
-        self._thread.start()
-
-    def run(self, work: Coroutine[Any, Any, object]) -> None:
-        asyncio.run_coroutine_threadsafe(work, self._loop).result()
-
-    def close(self) -> None:
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
-        self._loop.close()
-
-
-class ServicePart(Part):
-    """Listens on loopback for one trial. Each thing that it is sent is a new row of its table."""
-
-    def __init__(self, table: Table, thread: ServiceThread) -> None:
+    def __init__(self, table: Table, thread: BlockingPortal) -> None:
         self._table = table
         self._thread = thread
         self._arrived: deque[Json] = deque()  # written on the services' thread
         self._rows: dict[int, Json] = {}
         self._count = 0
         self._open = AsyncExitStack()
-        thread.run(self._listen(self._open))
+        thread.call(self._listen, self._open)
 
     @abstractmethod
     async def _listen(self, stack: AsyncExitStack) -> None:
@@ -85,7 +67,7 @@ class ServicePart(Part):
         return ListedRecords(self._table, []), ListedRecords(self._table, rows)
 
     def close(self) -> None:
-        self._thread.run(self._open.aclose())
+        self._thread.call(self._open.aclose)
 
 
 def text_or_digest(content: bytes) -> str | Json:

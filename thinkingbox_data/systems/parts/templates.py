@@ -8,6 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from anyio.from_thread import start_blocking_portal
+
 from thinkingbox_data.errors import InputError, import_extra, quoted
 from thinkingbox_data.grading.changes import Names
 from thinkingbox_data.sandbox.environment import Records, Table
@@ -19,7 +21,6 @@ from thinkingbox_data.systems.engines.sqlite import SQLite
 from thinkingbox_data.systems.parts.database import DatabasePart
 from thinkingbox_data.systems.parts.folder import FolderPart, FolderReader, files_records, is_plain_path
 from thinkingbox_data.systems.parts.part import ListedRecords, Part
-from thinkingbox_data.systems.parts.service import ServiceThread
 from thinkingbox_data.systems.placeholders import fill
 from thinkingbox_data.systems.scenario_files import ScenarioFiles, folder_files
 from thinkingbox_data.tasks import Json, Scenario, Task
@@ -49,7 +50,7 @@ class Templates:
             name: Table(name, _MAIL_COLUMNS if service == "smtp" else _REQUEST_COLUMNS)
             for name, service in scenario.services.items()
         }
-        self._thread = cleanup.enter_context(closing(ServiceThread())) if self.service_tables else None
+        self._thread = cleanup.enter_context(start_blocking_portal()) if self.service_tables else None
 
     @property
     def url(self) -> str:
