@@ -27,8 +27,10 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
-def explain(error: ValidationError) -> str:
-    """Describe a validation error in one line, naming each bad field and its value."""
+def explain(error: Exception) -> str:
+    """An error's message. That of a validation error is put in one line, naming each bad field and its value."""
+    if not isinstance(error, ValidationError):
+        return str(error)
     problems = []
     for problem in error.errors(include_url=False)[:20]:
         place = ".".join(map(str, problem["loc"]))

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypeVar
 
-from pydantic import ValidationError
-
 from thinkingbox_data.errors import explain, quoted
 from thinkingbox_data.sandbox.rows import Key, Row, key_of
 from thinkingbox_data.sandbox.tables import State as State
@@ -135,8 +133,7 @@ class Store:
         try:
             return canonical(table, values)
         except ValueError as error:
-            cause = explain(error) if isinstance(error, ValidationError) else error
-            raise Refusal(f"Not a valid {table.__name__}: {cause}") from error
+            raise Refusal(f"Not a valid {table.__name__}: {explain(error)}") from error
 
     def _write(self, table: type[Row], key: Key, text: str | None) -> None:
         name = table.__table__

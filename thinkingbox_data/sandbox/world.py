@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import cached_property
 
-from pydantic import ValidationError
-
 from thinkingbox_data.errors import InputError, explain, unknown
 from thinkingbox_data.sandbox.rows import Key
 from thinkingbox_data.sandbox.search import PolicyIndex, Ranker, bm25
@@ -57,5 +55,4 @@ class World:
             try:
                 yield canonical(self.domain.tables[table], values)
             except ValueError as error:
-                cause = explain(error) if isinstance(error, ValidationError) else error
-                raise InputError(f"{place}, table {table}, row {number}: {cause}") from error
+                raise InputError(f"{place}, table {table}, row {number}: {explain(error)}") from error

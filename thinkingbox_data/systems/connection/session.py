@@ -73,8 +73,8 @@ class Connection:
         if isinstance(client, MCPError) and not isinstance(client, ConnectionClosedError):
             raise GreetingRefused(f"{self._subject} refused to start a session: {self._transport.trouble or client}")
         if isinstance(client, Exception):
-            cause = explain(client) if isinstance(client, ValidationError) else client
-            raise await self._failure("did not start" if isinstance(client, MCPError) else f"did not start ({cause})")
+            cause = "" if isinstance(client, MCPError) else f" ({explain(client)})"
+            raise await self._failure(f"did not start{cause}")
         if self._output and self._output.process.status() is not None:
             raise await self._failure("died")
         return client
@@ -92,8 +92,7 @@ class Connection:
             except (MCPError, ValidationError) as error:
                 if cursors[-1] == "":  # an empty cursor is a cursor, but this server meant "no more" by it
                     return list(tools.values())
-                cause = explain(error) if isinstance(error, ValidationError) else error
-                raise await self._failure(f"did not list its tools ({cause})", wait=0) from error
+                raise await self._failure(f"did not list its tools ({explain(error)})", wait=0) from error
             tools |= {tool.name: tool for tool in page.tools}
             if page.next_cursor in cursors:
                 return list(tools.values())
@@ -112,7 +111,7 @@ class Connection:
         except MCPError as error:
             answer, failed, code = str(error), True, error.code
         except (ValidationError, RuntimeError) as error:
-            cause = explain(error) if isinstance(error, ValidationError) else error
+            cause = explain(error)
             raise await self._failure(f"answered a call of {name} against the protocol ({cause})", wait=0) from error
         self._last_answer = time.monotonic()
         if need := self._needs.unmet(answer if failed else None, code):
