@@ -26,11 +26,11 @@ from thinkingbox_data.sandbox.environment import (
 from thinkingbox_data.sandbox.files import Workspace
 from thinkingbox_data.seams import Backend
 from thinkingbox_data.systems import blind_spots
-from thinkingbox_data.systems.engines import is_postgres, kind_of
 from thinkingbox_data.systems.engines.database import Database, DatabaseError, SharedChange
 from thinkingbox_data.systems.environment import SystemEnvironment
-from thinkingbox_data.systems.guard import FolderOriginal, Guard, Guarded, reaches_the_original
+from thinkingbox_data.systems.guard import Guard
 from thinkingbox_data.systems.masking import Mask, variable_values
+from thinkingbox_data.systems.parts.folder import FolderOriginal
 from thinkingbox_data.systems.parts.part import joined
 from thinkingbox_data.systems.parts.templates import Templates
 from thinkingbox_data.systems.placeholders import names_in, require_context
@@ -38,7 +38,7 @@ from thinkingbox_data.systems.scenario_files import ScenarioFiles, file_digest
 from thinkingbox_data.systems.servers.mirror import Mirror, mirror_of
 from thinkingbox_data.systems.servers.offer import Offer, listing_of, steady_text
 from thinkingbox_data.systems.servers.programs import programs_elsewhere
-from thinkingbox_data.systems.servers.trial_server import TrialServer, field_of
+from thinkingbox_data.systems.servers.trial_server import field_of
 from thinkingbox_data.systems.trial_copy import TrialCopy
 from thinkingbox_data.systems.trust import handed_context
 from thinkingbox_data.tasks import Scenario, Suite, Task, ToolSpec
@@ -149,7 +149,7 @@ class SystemBackend(Backend):
         return _MOST_AHEAD if self._room is None else min(_MOST_AHEAD, self._room // 4)
 
     def original_in(self, setting: str) -> str | None:
-        return next((it.placeholder for it in self._guard.guarded if it.is_named_in(setting)), None)
+        return next((it.placeholder for it in self._guard.originals if it.is_named_in(setting)), None)
 
     def tables(self, task: Task | None = None) -> Mapping[str, Table]:
         """The tables after the task's `setup`, with any that a server makes as it starts."""
@@ -276,17 +276,14 @@ class SystemBackend(Backend):
     @cached_property
     def _guard(self) -> Guard:
         """The Guard that watches the originals. Making it reads them all first."""
-        scenario, home, guard = self._scenario, self._files.home, Guard()
+        name, home, originals = self._scenario.folder, self._files.home, []
         if self._database:
             with self._blaming("database"):
-                address = self._templates.url if is_postgres(scenario.database) else home.paths[scenario.database]
-                is_live = isinstance(address, str) or kind_of(address := address.resolve()) != "dump"
-                guard.guarded.append(Guarded("database", scenario.database, address, self._templates.original, is_live))
+                originals.append(self._templates.database_original())
         with self._blaming("folder"):
             if (template := self._templates.folder) and home.folder:
-                folder = (home.folder / scenario.folder).resolve()
-                guard.guarded.append(Guarded("folder", scenario.folder, folder, FolderOriginal(folder, template)))
-        return guard
+                originals.append(FolderOriginal(name, home.folder / name, template))
+        return Guard(originals)
 
     @cached_property
     def _offer(self) -> Offer:
@@ -321,7 +318,7 @@ class SystemBackend(Backend):
                     server.start()
             for server in copy.servers:
                 with self._blaming(server.place):
-                    listing = await listing_of(server, partial(self._refuse_a_visit, server))
+                    listing = await listing_of(server, partial(self._guard.refuse_a_visit, server))
                 with self._blaming(field_of(server.name)):
                     offer.add(server, listing, lambda text: self._mask.text(steady(text)))
             for server in copy.servers:
@@ -335,13 +332,6 @@ class SystemBackend(Backend):
             problem = "The database has a table of this name, so a rule could mean either. Rename the service."
             raise self._suite.error(self._scenario.scenario_id, f"services.{name}", problem)
         return offer
-
-    def _refuse_a_visit(self, server: TrialServer) -> None:
-        """Raise InputError if a server that has just started has an original open."""
-        self._guard.check()
-        self._guard.refuse_open_files(server)
-        if server.process and self._templates.visitors():
-            raise reaches_the_original(self._scenario.database)
 
     def _warn(self) -> None:
         scenario, place = self._scenario, partial(self._suite.error, self._scenario.scenario_id)

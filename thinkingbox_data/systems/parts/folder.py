@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 
 from thinkingbox_data.errors import quoted
 from thinkingbox_data.sandbox.environment import EnvironmentFailure, Records, Table
+from thinkingbox_data.systems.engines.originals import PathOriginal
 from thinkingbox_data.systems.parts.part import ListedRecords, Part
 from thinkingbox_data.tasks import Json
 from thinkingbox_data.trials import Effect
@@ -127,6 +128,28 @@ class FolderPart(Part):
         if not is_plain_path(name) or not place.parent.resolve().is_relative_to(self.path):
             raise EnvironmentFailure(f"The recorded file {quoted(name)} lies outside the trial's folder.")
         return place
+
+
+class FolderOriginal(PathOriginal):
+    """The scenario's own folder. `template` is the copy that was made when it was first read."""
+
+    placeholder = "folder"
+
+    def __init__(self, name: str, path: Path, template: Path) -> None:
+        super().__init__(name, path)
+        self._reader = FolderReader(self._path)
+        self._first = self._reader.rows()
+        self._template = template
+
+    def has_changed(self, thorough: bool) -> bool:
+        try:
+            return self._reader.rows() != self._first
+        except EnvironmentFailure:  # it has grown past all limits
+            return True
+
+    def keep(self) -> str:
+        kept = shutil.copytree(self._template, self._place_to_keep())
+        return f"What it held before is kept in {kept}. To restore it, put that folder in its place."
 
 
 def files_records(rows: dict[str, Json]) -> Records:

@@ -16,6 +16,7 @@ from thinkingbox_data.sandbox.environment import Records, Table
 from thinkingbox_data.systems.engines import LOGS, is_postgres, kind_of
 from thinkingbox_data.systems.engines.database import Database, DatabaseError
 from thinkingbox_data.systems.engines.duck import DuckDB
+from thinkingbox_data.systems.engines.file_database import FileDatabase
 from thinkingbox_data.systems.engines.originals import FileOriginal, Original
 from thinkingbox_data.systems.engines.sqlite import SQLite
 from thinkingbox_data.systems.parts.database import DatabasePart
@@ -26,7 +27,7 @@ from thinkingbox_data.systems.scenario_files import ScenarioFiles, folder_files
 from thinkingbox_data.tasks import Json, Scenario, Task
 
 if TYPE_CHECKING:
-    from thinkingbox_data.systems.engines.postgres.cluster import Cluster, PostgresOriginal
+    from thinkingbox_data.systems.engines.postgres import Postgres
 
 _REQUEST_COLUMNS = {"method": "TEXT", "path": "TEXT", "query": "JSON", "body": "JSON"}
 _MAIL_COLUMNS = dict.fromkeys(("from", "to", "subject", "body", "html"), "TEXT") | {"attachments": "JSON"}
@@ -53,30 +54,18 @@ class Templates:
         self._thread = cleanup.enter_context(start_blocking_portal()) if self.service_tables else None
 
     @property
-    def url(self) -> str:
-        """The address of the original, where that is a PostgreSQL database."""
-        return fill(self._scenario.database, {}, self._variables)
-
-    @cached_property
-    def _cluster(self) -> "Cluster":
-        import_extra("psycopg", "postgres")
-        from thinkingbox_data.systems.engines.postgres import Cluster
-
-        return self._cleanup.enter_context(closing(Cluster(self.url)))
-
-    @cached_property
     def database(self) -> Database | None:
         if not self._scenario.database:
             return None
-        return self._cluster.copy() if is_postgres(self._scenario.database) else self._database_file()
+        return self._postgres if is_postgres(self._scenario.database) else self._database_file
 
-    @cached_property
-    def original(self) -> Original:
-        """The team's original database, to be watched for changes."""
-        assert self.database
-        if is_postgres(self._scenario.database):
-            return self._postgres_original
-        return FileOriginal(self._files.home.paths[self._scenario.database].resolve(), self.database)
+    def database_original(self) -> Original:
+        """Start to watch the team's own database for changes."""
+        if is_postgres(name := self._scenario.database):
+            from thinkingbox_data.systems.engines.postgres import PostgresOriginal
+
+            return PostgresOriginal(name, self._postgres)
+        return FileOriginal(name, self._files.home.paths[name], self._database_file)
 
     @cached_property
     def folder(self) -> Path | None:
@@ -93,10 +82,6 @@ class Templates:
             self._files.copy(name, folder / path)
             os.utime(folder / path, (time.time() - _AGE_SECONDS,) * 2)
         return folder
-
-    def visitors(self) -> int:
-        """How many connections are open to the original, where that is a PostgreSQL database."""
-        return self._postgres_original.visitors() if is_postgres(self._scenario.database) else 0
 
     def parts(self, task: Task, values: Json) -> Iterator[Part]:
         """Make a trial's parts, one by one. The database comes last, since it owns whatever table no other does."""
@@ -124,15 +109,22 @@ class Templates:
         return MailPart(self.service_tables[name], self._thread)
 
     @cached_property
-    def _postgres_original(self) -> "PostgresOriginal":
-        assert self.database
-        return self._cluster.original(self.database)
+    def _postgres(self) -> "Postgres":
+        import_extra("psycopg", "postgres")
+        from thinkingbox_data.systems.engines.postgres import Postgres, PostgresServer
+
+        with ExitStack() as cleanup:
+            server = cleanup.enter_context(closing(PostgresServer(fill(self._scenario.database, {}, self._variables))))
+            copy = Postgres(server, None)
+            self._cleanup.push(cleanup.pop_all())
+        return copy
 
     @cached_property
     def _folder_rows(self) -> dict[str, Json]:
         return FolderReader(self.folder).rows() if self.folder else {}
 
-    def _database_file(self) -> Database:
+    @cached_property
+    def _database_file(self) -> FileDatabase:
         name = self._scenario.database
         if name not in self._scenario.files:
             raise InputError(f"{name} is neither a PostgreSQL URL nor one of the scenario's files.")
@@ -149,7 +141,7 @@ class Templates:
         return database
 
 
-def _loaded(dump: Path) -> Database:
+def _loaded(dump: Path) -> SQLite:
     database = SQLite(dump.with_suffix(SQLite.suffix))
     try:
         database.load(dump.read_bytes().decode("utf-8-sig"))

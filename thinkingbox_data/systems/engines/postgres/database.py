@@ -56,7 +56,7 @@ class Postgres(Database):
         """Make a copy of the database named `source` or, with none, of the original."""
         self.name = server.new_copy(source)
         self.address = server.url(self.name)
-        self._server = server
+        self.server = server
         self._source = source
 
     def layout(self) -> Layout:
@@ -73,24 +73,24 @@ class Postgres(Database):
             connection.execute(script)
 
     def copy(self) -> "Postgres":
-        return Postgres(self._server, self.name)
+        return Postgres(self.server, self.name)
 
     def watch(self, twin: Self) -> Watch:
         # Only the database that this one was copied from has each row in the same place.
-        source = partial(self._server.visit, twin.name) if twin.name == self._source else None
-        return PostgresWatch(self.address, self._server.shared, source)
+        source = partial(self.server.visit, twin.name) if twin.name == self._source else None
+        return PostgresWatch(self.address, self.server.shared, source)
 
     def digest(self) -> str:
-        with self._server.visit(self.name) as connection:
+        with self.server.visit(self.name) as connection:
             return _tables_digest(connection)
 
     def definitions_digest(self) -> str:
-        with self._server.visit(self.name) as connection:
-            return _digest([more_definitions(connection), self._server.settings])
+        with self.server.visit(self.name) as connection:
+            return _digest([more_definitions(connection), self.server.settings])
 
     def digests(self, name: str) -> tuple[str, str]:
         """Digests of a database's tables and of its other definitions, which no setting or role's name affects."""
-        with self._server.visit(name) as connection:
+        with self.server.visit(name) as connection:
             connection.execute(
                 f"{EXACT_OUTPUT}; SET search_path = ''; SET IntervalStyle = postgres; SET ROLE NONE; "
                 "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
@@ -98,12 +98,12 @@ class Postgres(Database):
             return _tables_digest(connection), _digest(more_definitions(connection))
 
     def unwatched(self) -> list[str]:
-        with self._server.visit(self.name) as connection:
+        with self.server.visit(self.name) as connection:
             names = {words: sorted(it for [it] in connection.execute(sql)) for sql, words in _UNWATCHED.items()}
         found = [words.format(", ".join(some)) for words, some in names.items() if some]
-        if any(role for role, _ in self._server.settings):
+        if any(role for role, _ in self.server.settings):
             copy = self.copy()
-            lost = self._server.lost_settings(copy.name)
+            lost = self.server.lost_settings(copy.name)
             copy.remove()
             found += [
                 f"Trials lack the {setting.partition('=')[0]} that the role {role} has in this database, since your "
@@ -113,7 +113,7 @@ class Postgres(Database):
         return found
 
     def most_open_trials(self) -> int:
-        return self._server.most_open_trials()
+        return self.server.most_open_trials()
 
     def save(self, path: Path) -> None:
         """Write the rows to a SQLite file, which needs no server to open."""
@@ -126,7 +126,7 @@ class Postgres(Database):
                 file.add_table(table, exact_rows(rows))
 
     def remove(self) -> None:
-        self._server.drop(self.name)
+        self.server.drop(self.name)
 
     @contextmanager
     def _connect(self) -> Iterator[Connection]:

@@ -99,11 +99,6 @@ class PostgresServer:
         with driver_errors(psycopg.Error), self._copying, closing(connect(self.url(name))) as connection:
             yield connection
 
-    def sessions(self, name: str) -> int:
-        """How many connections are open to a database."""
-        sql = "SELECT count(*) FROM pg_stat_activity WHERE datname = %s AND usename IS NOT NULL"
-        return int(self.ask(sql, name)[0][0])
-
     def most_open_trials(self) -> int:
         [[free]] = self.ask(_FREE_CONNECTIONS, f"^{self._owner}_")
         return max(1, int(free) // (_OURS_A_TRIAL + _LEAST_A_SERVER))
