@@ -29,7 +29,7 @@ from thinkingbox_data.systems import blind_spots
 from thinkingbox_data.systems.engines.database import Database, DatabaseError, SharedChange
 from thinkingbox_data.systems.environment import SystemEnvironment
 from thinkingbox_data.systems.guard import Guard
-from thinkingbox_data.systems.masking import Mask, variable_values
+from thinkingbox_data.systems.masking import Mask
 from thinkingbox_data.systems.parts.folder import FolderOriginal
 from thinkingbox_data.systems.parts.part import joined
 from thinkingbox_data.systems.parts.templates import Templates
@@ -77,7 +77,6 @@ class SystemBackend(Backend):
         self._scenario = scenario
         self._tasks = [task for task in suite.tasks if task.scenario_id == scenario.scenario_id]
         self._files = ScenarioFiles(suite, scenario)
-        self._variables = variable_values(self._files.home)
         self._mask = Mask.of(scenario, self._files.home)
         self._tables: dict[str, Mapping[str, Table]] = {}  # by setup
         self._made_at_start: Mapping[str, Table] = {}  # the tables once the servers have started
@@ -87,7 +86,7 @@ class SystemBackend(Backend):
         self._cleanup = ExitStack()
         self._cleanup.callback(self._files.close)
         weakref.finalize(self, self._cleanup.close)
-        self._templates = Templates(scenario, self._files, self._variables, self._cleanup)
+        self._templates = Templates(scenario, self._files, self._cleanup)
 
     @property
     def tools(self) -> Sequence[ToolSpec]:
@@ -239,15 +238,14 @@ class SystemBackend(Backend):
             if guard := vars(self).pop("_guard", None):
                 guard.check(thorough=True)
 
-    def _copy(self, task: Task) -> TrialCopy:
-        return TrialCopy(self._scenario, task, self._templates, self._files, self._mirror, self._variables)
-
     def _new_copy(self, task: Task) -> Future[TrialCopy]:
         def started() -> TrialCopy:
+            copy = TrialCopy(task, self._templates, self._mirror)
             with ExitStack() as on_failure:
-                (copy := on_failure.enter_context(closing(self._copy(task)))).start_servers()
+                on_failure.callback(copy.close)
+                copy.start_servers()
                 on_failure.pop_all()
-                return copy
+            return copy
 
         _ = self._offer
         return self._threads.submit(started)
@@ -307,7 +305,7 @@ class SystemBackend(Backend):
     async def _try_servers(self, task: Task) -> Offer:
         offer = Offer()
         with self._blaming("database" if self._database else ""):
-            copy = self._copy(task.model_copy(update={"setup": ""}))
+            copy = TrialCopy(task.model_copy(update={"setup": ""}), self._templates, self._mirror)
         with closing(copy):
             steady = steady_text(copy.placeholders, Path(self._scenario.database).name)
             for server in copy.servers:

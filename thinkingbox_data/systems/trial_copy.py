@@ -1,33 +1,25 @@
 """Prepares what a trial needs before it opens: its parts, and the servers that work on them."""
 
 import shutil
-from collections.abc import Mapping
 from contextlib import ExitStack
 
+from thinkingbox_data.systems.masking import variable_values
 from thinkingbox_data.systems.parts.database import DatabasePart
 from thinkingbox_data.systems.parts.part import Part
 from thinkingbox_data.systems.parts.templates import Templates
 from thinkingbox_data.systems.placeholders import as_texts, names_in, task_values
-from thinkingbox_data.systems.scenario_files import ScenarioFiles
 from thinkingbox_data.systems.servers.mirror import Mirror
 from thinkingbox_data.systems.servers.ports import free_port
 from thinkingbox_data.systems.servers.trial_server import TrialServer
-from thinkingbox_data.tasks import Scenario, Task
+from thinkingbox_data.tasks import Task
 
 
 class TrialCopy:
     """One trial's parts and servers. The servers do not run until `start_servers` is called. Its methods block."""
 
-    def __init__(
-        self,
-        scenario: Scenario,
-        task: Task,
-        templates: Templates,
-        files: ScenarioFiles,
-        mirror: Mirror | None,
-        variables: Mapping[str, str],
-    ) -> None:
-        values = task_values(scenario, task)
+    def __init__(self, task: Task, templates: Templates, mirror: Mirror | None) -> None:
+        scenario, files = templates.scenario, templates.files
+        values, variables = task_values(scenario, task), variable_values(files.home)
         self.task_placeholders = as_texts(values)
         self.placeholders = dict(self.task_placeholders)
         self.parts: list[Part] = []

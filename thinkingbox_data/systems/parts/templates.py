@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +19,7 @@ from thinkingbox_data.systems.engines.duck import DuckDB
 from thinkingbox_data.systems.engines.file_database import FileDatabase
 from thinkingbox_data.systems.engines.originals import FileOriginal, Original
 from thinkingbox_data.systems.engines.sqlite import SQLite
+from thinkingbox_data.systems.masking import variable_values
 from thinkingbox_data.systems.parts.database import DatabasePart
 from thinkingbox_data.systems.parts.folder import FolderPart, FolderReader, files_records, is_plain_path
 from thinkingbox_data.systems.parts.part import ListedRecords, Part
@@ -40,12 +41,9 @@ class Templates:
     Each is read when it is first needed, and freed by `cleanup`.
     """
 
-    def __init__(
-        self, scenario: Scenario, files: ScenarioFiles, variables: Mapping[str, str], cleanup: ExitStack
-    ) -> None:
-        self._scenario = scenario
-        self._files = files
-        self._variables = variables
+    def __init__(self, scenario: Scenario, files: ScenarioFiles, cleanup: ExitStack) -> None:
+        self.scenario = scenario
+        self.files = files
         self._cleanup = cleanup
         self.service_tables = {
             name: Table(name, _MAIL_COLUMNS if service == "smtp" else _REQUEST_COLUMNS)
@@ -55,43 +53,43 @@ class Templates:
 
     @property
     def database(self) -> Database | None:
-        if not self._scenario.database:
+        if not self.scenario.database:
             return None
-        return self._postgres if is_postgres(self._scenario.database) else self._database_file
+        return self._postgres if is_postgres(self.scenario.database) else self._database_file
 
     def database_original(self) -> Original:
         """Start to watch the team's own database for changes."""
-        if is_postgres(name := self._scenario.database):
+        if is_postgres(name := self.scenario.database):
             from thinkingbox_data.systems.engines.postgres import PostgresOriginal
 
             return PostgresOriginal(name, self._postgres)
-        return FileOriginal(name, self._files.home.paths[name], self._database_file)
+        return FileOriginal(name, self.files.home.paths[name], self._database_file)
 
     @cached_property
     def folder(self) -> Path | None:
-        scenario = self._scenario
+        scenario = self.scenario
         if not scenario.folder:
             return None
-        folder, files = self._files.scratch.new_folder(), folder_files(scenario)
+        folder, files = self.files.scratch.new_folder(), folder_files(scenario)
         for path in (*files, *scenario.empty_folders):
             if not is_plain_path(path):
                 raise InputError(f"{quoted(path)} lies outside the folder.")
         for path in scenario.empty_folders:
             (folder / path).mkdir(parents=True, exist_ok=True)
         for path, name in files.items():
-            self._files.copy(name, folder / path)
+            self.files.copy(name, folder / path)
             os.utime(folder / path, (time.time() - _AGE_SECONDS,) * 2)
         return folder
 
     def parts(self, task: Task, values: Json) -> Iterator[Part]:
         """Make a trial's parts, one by one. The database comes last, since it owns whatever table no other does."""
-        for name, service in self._scenario.services.items():
+        for name, service in self.scenario.services.items():
             yield self._service(name, service, task, values)
         if self.folder:
-            name = Path(self._scenario.folder).name
-            yield FolderPart(self.folder, self._folder_rows, self._files.scratch.new_folder() / name)
+            name = Path(self.scenario.folder).name
+            yield FolderPart(self.folder, self._folder_rows, self.files.scratch.new_folder() / name)
         if self.database:
-            yield DatabasePart(self.database, task.setup, Names(self._scenario.ignore).has)
+            yield DatabasePart(self.database, task.setup, Names(self.scenario.ignore).has)
 
     def other_records(self) -> list[Records]:
         """The tables beside the database, as every trial finds them."""
@@ -113,9 +111,9 @@ class Templates:
         import_extra("psycopg", "postgres")
         from thinkingbox_data.systems.engines.postgres import Postgres, PostgresServer
 
+        url = fill(self.scenario.database, {}, variable_values(self.files.home))
         with ExitStack() as cleanup:
-            server = cleanup.enter_context(closing(PostgresServer(fill(self._scenario.database, {}, self._variables))))
-            copy = Postgres(server, None)
+            copy = Postgres(cleanup.enter_context(closing(PostgresServer(url))), None)
             self._cleanup.push(cleanup.pop_all())
         return copy
 
@@ -125,17 +123,17 @@ class Templates:
 
     @cached_property
     def _database_file(self) -> FileDatabase:
-        name = self._scenario.database
-        if name not in self._scenario.files:
+        name = self.scenario.database
+        if name not in self.scenario.files:
             raise InputError(f"{name} is neither a PostgreSQL URL nor one of the scenario's files.")
-        self._files.copy(name, path := self._files.scratch.new_folder() / Path(name).name)
+        self.files.copy(name, path := self.files.scratch.new_folder() / Path(name).name)
         if not (kind := kind_of(path)):
             raise InputError(f"{name} is not a SQLite or DuckDB file, nor a .sql dump.")
         if kind == "dump":
             return _loaded(path)
         for log in LOGS[kind]:
-            if name + log in self._scenario.files:
-                self._files.copy(name + log, Path(f"{path}{log}"))
+            if name + log in self.scenario.files:
+                self.files.copy(name + log, Path(f"{path}{log}"))
         database = SQLite(path) if kind == "sqlite" else DuckDB(path)
         database.run("")  # merges the logs into the file
         return database
