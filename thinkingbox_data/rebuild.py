@@ -14,6 +14,7 @@ from thinkingbox_data.sandbox.environment import EnvironmentFailure, replay_call
 from thinkingbox_data.sandbox.files import POSITION, Workspace
 from thinkingbox_data.sandbox.store import canonical
 from thinkingbox_data.sandbox.world import World
+from thinkingbox_data.systems.engines import kind_of
 from thinkingbox_data.tasks import Suite, Task
 from thinkingbox_data.trials import Trial
 
@@ -59,9 +60,8 @@ def is_trial_database(path: Path) -> bool:
 
     Each of our tables has a column for the order of its rows, so a table or view without one is the user's work.
     """
-    with open(path, "rb") as file:
-        if file.read(12)[8:] != b"DUCK":
-            return False
+    if kind_of(path) != "duckdb":
+        return False
     try:
         with _reading(path) as database:
             query = f"SELECT bool_or(column_name = '{POSITION}') FROM information_schema.columns GROUP BY table_name"

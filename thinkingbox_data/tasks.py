@@ -377,7 +377,11 @@ def _code(tasks: Sequence[Task], scenarios: Mapping[str, Scenario]) -> set[tuple
 
 def record_digest(record: BaseModel) -> str:
     # Defaults are left out, so that a column added in a later release changes no stored digest.
-    return hashlib.sha256(json.dumps(record.model_dump(exclude_defaults=True), sort_keys=True).encode()).hexdigest()
+    return json_digest(record.model_dump(exclude_defaults=True))
+
+
+def json_digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 def match_task_ref(name: str, known: Collection[str]) -> str:

@@ -263,7 +263,7 @@ def storable_text(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def each_text(value: Any, change: Callable[[str], str]) -> Any:
+def each_text(value: Any, change: Callable[[str], Any]) -> Any:
     if isinstance(value, dict):
         return {key: each_text(item, change) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -146,9 +146,11 @@ class TrialFile(AbstractContextManager["TrialFile"]):
             with open(lines, "w", encoding="utf-8") as file:
                 file.writelines(f'{{"at":{at},"row":{text}}}\n' for at, text in state[name].in_order().values())
             types = column_types(table).items()
-            shape = _text(f"STRUCT({', '.join(f'{_name(column)} {kind}' for column, kind in types)})")
-            values = (f"coalesce(r.row.{_name(c)}, {_text('null') if kind == 'JSON' else 'NULL'})" for c, kind in types)
-            source = f"read_ndjson({_text(str(lines))}, columns = {{'at': 'BIGINT', 'row': {shape}}}) r"
+            shape = sql_text(f"STRUCT({', '.join(f'{_name(column)} {kind}' for column, kind in types)})")
+            values = (
+                f"coalesce(r.row.{_name(c)}, {sql_text('null') if kind == 'JSON' else 'NULL'})" for c, kind in types
+            )
+            source = f"read_ndjson({sql_text(str(lines))}, columns = {{'at': 'BIGINT', 'row': {shape}}}) r"
             self._run([f"INSERT INTO {self._table(table)} SELECT {', '.join(values)}, r.at FROM {source}"])
             lines.unlink()
 
@@ -189,7 +191,7 @@ class TrialFile(AbstractContextManager["TrialFile"]):
     def _run(self, statements: Sequence[str]) -> duckdb.DuckDBPyConnection:
         """Bring the file up to date, and then run the statements. The connection holds the last one's result."""
         if not self._is_attached:
-            self._connection.execute(f"ATTACH {_text(str(self.path))} AS {self._alias} ({_FILE_OPTIONS})")
+            self._connection.execute(f"ATTACH {sql_text(str(self.path))} AS {self._alias} ({_FILE_OPTIONS})")
             self._is_attached = True
         waiting, self._waiting = self._waiting, {}
         writes = [write for table, rows in waiting.items() for write in self._writes(table, rows.values())]
@@ -258,17 +260,18 @@ def _sql_type(schema: Json, definitions: Json) -> str:
 # Values go in as literals: binding a parameter makes DuckDB import pandas, which costs more than a hundred trials.
 def _literal(value: Any, kind: str) -> str:
     if kind == "JSON":
-        return _text(json.dumps(value))
+        return sql_text(json.dumps(value))
     if value is None:
         return "NULL"
     if isinstance(value, list):
         return f"[{', '.join(_literal(item, kind.removesuffix('[]')) for item in value)}]"
     if kind == "DOUBLE":
         return f"'{float(value)!r}'::DOUBLE"
-    return _text(value) if isinstance(value, str) else str(int(value))
+    return sql_text(value) if isinstance(value, str) else str(int(value))
 
 
-def _text(value: str) -> str:
+def sql_text(value: str) -> str:
+    """Quote text for DuckDB."""
     return "'" + value.replace("'", "''").replace("\0", "' || chr(0) || '") + "'"
 
 

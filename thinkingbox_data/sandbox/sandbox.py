@@ -8,7 +8,7 @@ from thinkingbox_data.errors import quoted
 from thinkingbox_data.sandbox.files import LARGE_TABLE, TrialFile
 from thinkingbox_data.sandbox.limits import check_arguments
 from thinkingbox_data.sandbox.rows import Key
-from thinkingbox_data.sandbox.search import policy_search_tool
+from thinkingbox_data.sandbox.search import SearchTool
 from thinkingbox_data.sandbox.store import Refusal, RowWrite, State, Store
 from thinkingbox_data.sandbox.world import World
 from thinkingbox_data.tasks import Json
@@ -117,5 +117,4 @@ def is_replayed(call: Call, world: World) -> bool:
 
     A search writes nothing, and its answer depends on a ranker that may not be installed.
     """
-    tool = world.tools.get(call.tool)
-    return call.ran and not (tool and tool.function.__module__ == policy_search_tool.__module__)
+    return call.ran and not isinstance(world.tools.get(call.tool), SearchTool)

@@ -80,7 +80,7 @@ class PolicyIndex:
 
 
 class SearchTool(Tool):
-    """The policy search tool. It has a class of its own so that its `query` can go to `PolicyIndex.prepare` first."""
+    """The policy search tool. Its `query` goes to `PolicyIndex.prepare` first, and a replay skips it."""
 
 
 def policy_search_tool(name: str = "search_policy") -> Tool:

@@ -1,8 +1,6 @@
 """The Backend of a scenario that has a team's own database, folder or services."""
 
 import asyncio
-import hashlib
-import json
 import os
 import weakref
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
@@ -41,7 +39,7 @@ from thinkingbox_data.systems.servers.programs import programs_elsewhere
 from thinkingbox_data.systems.servers.trial_server import field_of
 from thinkingbox_data.systems.trial_copy import TrialCopy
 from thinkingbox_data.systems.trust import handed_context
-from thinkingbox_data.tasks import Scenario, Suite, Task, ToolSpec
+from thinkingbox_data.tasks import Scenario, Suite, Task, ToolSpec, json_digest
 from thinkingbox_data.trials import Call, Effect
 
 if TYPE_CHECKING:
@@ -365,7 +363,7 @@ def server_fingerprint(scenario: Scenario) -> str:
 
 
 def _digest(part: object) -> str:
-    return hashlib.sha256(json.dumps(part, sort_keys=True).encode()).hexdigest()[:12]
+    return json_digest(part)[:12]
 
 
 def _start(task: Task) -> object:

@@ -6,7 +6,7 @@ import os
 import re
 from collections import ChainMap
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Self
 from urllib.parse import quote, quote_plus
 
 from thinkingbox_data.systems.placeholders import variables_in
@@ -72,13 +72,10 @@ class Mask:
         ):
             for record in records:
                 for field in fields:
-                    setattr(record, field, self._json(getattr(record, field)))
+                    setattr(record, field, each_text(getattr(record, field), self.text))
         for message in trial.messages:
             if message.native and self._pattern.search(message.native.form):
                 message.native = None
-
-    def _json(self, value: Any) -> Any:
-        return each_text(value, self.text)
 
 
 def _spellings(secret: str) -> set[str]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from thinkingbox_data.errors import InputError
 from thinkingbox_data.tasks import Json, Scenario, Suite, Task
+from thinkingbox_data.trials import each_text
 
 _PLACEHOLDER = re.compile(r"""\$\{(?P<variable>\w+)\}|\{(?P<name>\w+|(?:context|services)\.[^{}\s"':,]*)\}""")
 
@@ -51,15 +52,13 @@ def fill(
 
 def fill_json(value: Any, values: Json, variables: Mapping[str, str] | None = None) -> Any:
     """Fill in every text inside a JSON value. A placeholder that is a whole text keeps the type of its value."""
-    if isinstance(value, dict):
-        return {key: fill_json(item, values, variables) for key, item in value.items()}
-    if isinstance(value, list):
-        return [fill_json(item, values, variables) for item in value]
-    if not isinstance(value, str):
-        return value
-    if (whole := _PLACEHOLDER.fullmatch(value)) and whole["name"] in values:
-        return values[whole["name"]]
-    return fill(value, as_texts(values), variables)
+
+    def filled(text: str) -> Any:
+        if (whole := _PLACEHOLDER.fullmatch(text)) and whole["name"] in values:
+            return values[whole["name"]]
+        return fill(text, as_texts(values), variables)
+
+    return each_text(value, filled)
 
 
 def task_values(scenario: Scenario, task: Task) -> Json:

@@ -6,6 +6,8 @@ from typing import Any
 
 from mcp import types
 
+from thinkingbox_data.trials import storable_text
+
 MAX_ANSWER_CHARS = 1_000_000
 
 
@@ -14,7 +16,7 @@ def answer_of(result: types.CallToolResult) -> str:
     texts = [_text(block) for block in result.content]
     if (data := result.structured_content) is not None and not _repeats(texts, data):
         texts.append(json.dumps(data, ensure_ascii=False))
-    text = "\n".join(texts).encode(errors="replace").decode()  # JSON can hold half a character, which no file can
+    text = storable_text("\n".join(texts))
     if len(text) > MAX_ANSWER_CHARS:
         return f"{text[:MAX_ANSWER_CHARS]}\n[cut off here, of {len(text):,} characters]"
     return text

@@ -11,6 +11,7 @@ from typing import Any, Self
 import duckdb
 
 from thinkingbox_data.sandbox.environment import Table
+from thinkingbox_data.sandbox.files import sql_text
 from thinkingbox_data.systems.engines import LOGS
 from thinkingbox_data.systems.engines.database import (
     Layout,
@@ -103,7 +104,7 @@ class DuckDB(FileDatabase):
     def _connect(self, mode: str) -> Iterator[Connection]:
         """Open the file in an instance of its own, where a team's SQL can change no setting of ours."""
         with driver_errors(duckdb.Error), _instance() as connection:
-            connection.execute(f"ATTACH {_text(self.address)} AS {identifier(self._catalog)} (TYPE duckdb, {mode})")
+            connection.execute(f"ATTACH {sql_text(self.address)} AS {identifier(self._catalog)} (TYPE duckdb, {mode})")
             connection.execute(f"USE {self._prefix}main")
             yield connection
 
@@ -127,9 +128,9 @@ class DuckDB(FileDatabase):
         if kind == "BLOB":
             return f"unhex('{blob_hex(value)}')"
         if isinstance(value, list | dict) or kind == "VARIANT":
-            return f"{_text(json.dumps(value))}::JSON::{kind}"
+            return f"{sql_text(json.dumps(value))}::JSON::{kind}"
         is_json = bool(_READ_AS_JSON.search(kind) or ("MAP(" in kind and not _READ_AS_TEXT.search(kind)))
-        return f"({_text(str(value))}){'::JSON' * is_json}::{kind}"
+        return f"({sql_text(str(value))}){'::JSON' * is_json}::{kind}"
 
     def _same(self, column: str, literal: str) -> str:
         return f'{column}::VARCHAR COLLATE "binary" IS NOT DISTINCT FROM ({literal})::VARCHAR'
@@ -160,14 +161,14 @@ def _borrowed() -> Iterator[Connection]:
 @contextmanager
 def _attached(connection: Connection, path: str, name: str) -> Iterator[None]:
     catalog = identifier(name)
-    connection.execute(f"ATTACH {_text(path)} AS {catalog} (TYPE duckdb, READ_ONLY); USE {catalog}.main")
+    connection.execute(f"ATTACH {sql_text(path)} AS {catalog} (TYPE duckdb, READ_ONLY); USE {catalog}.main")
     yield
     connection.execute(f"USE memory.main; DETACH {catalog}")
 
 
 def _layout(connection: Connection, catalog: str) -> Layout:
     def listed(source: str, columns: str) -> list[tuple[Any, ...]]:
-        where = f"database_name = {_text(catalog)}{' AND NOT internal' * (source == 'types')}"
+        where = f"database_name = {sql_text(catalog)}{' AND NOT internal' * (source == 'types')}"
         return connection.execute(f"SELECT {columns} FROM system.main.duckdb_{source}() WHERE {where}").fetchall()
 
     schemas = {oid: rest for oid, *rest in listed("schemas", "oid, schema_name, parent_schema_oid")}
@@ -288,7 +289,3 @@ def _in_its_order(value: Any) -> Any:
     """
     text = json.dumps(value, ensure_ascii=False)
     return value if text == json.dumps(value, ensure_ascii=False, sort_keys=True) else text
-
-
-def _text(value: str) -> str:
-    return "'" + value.replace("'", "''").replace("\0", "' || chr(0) || '") + "'"

@@ -1,7 +1,5 @@
 """One of our copies on a PostgreSQL server."""
 
-import hashlib
-import json
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
@@ -18,7 +16,7 @@ from thinkingbox_data.systems.engines.postgres.server import PostgresServer
 from thinkingbox_data.systems.engines.postgres.values import EXACT_OUTPUT, Connection, connect, exact_rows, input_text
 from thinkingbox_data.systems.engines.postgres.watch import PostgresWatch
 from thinkingbox_data.systems.engines.sqlite import SQLite
-from thinkingbox_data.tasks import Json
+from thinkingbox_data.tasks import Json, json_digest
 
 _SUM_OF_ROWS = "SELECT count(*), sum(('x' || left(md5(ROW(t.*)::text), 15))::bit(60)::bigint)::text FROM {} t"
 # The triggers and rules that would fire in this session, and how each is switched on.
@@ -86,7 +84,7 @@ class Postgres(Database):
 
     def definitions_digest(self) -> str:
         with self.server.visit(self.name) as connection:
-            return _digest([more_definitions(connection), self.server.settings])
+            return json_digest([more_definitions(connection), self.server.settings])
 
     def digests(self, name: str) -> tuple[str, str]:
         """Digests of a database's tables and of its other definitions, which no setting or role's name affects."""
@@ -95,7 +93,7 @@ class Postgres(Database):
                 f"{EXACT_OUTPUT}; SET search_path = ''; SET IntervalStyle = postgres; SET ROLE NONE; "
                 "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
             )
-            return _tables_digest(connection), _digest(more_definitions(connection))
+            return _tables_digest(connection), json_digest(more_definitions(connection))
 
     def unwatched(self) -> list[str]:
         with self.server.visit(self.name) as connection:
@@ -163,8 +161,4 @@ def _tables_digest(connection: Connection) -> str:
     """A digest of the tables and their rows, in any order. Stored runs hold it, so it must not change."""
     layout = read_layout(connection)
     sums = [connection.execute(_SUM_OF_ROWS.format(name)).fetchall() for name in layout.sql_names.values()]
-    return _digest([layout.definitions, sums])
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+    return json_digest([layout.definitions, sums])
