@@ -21,7 +21,7 @@ from thinkingbox_data.sandbox.environment import (
 from thinkingbox_data.systems.engines import is_exhausted
 from thinkingbox_data.systems.engines.database import DatabaseError, SharedChange
 from thinkingbox_data.systems.guard import Guard
-from thinkingbox_data.systems.masking import Mask
+from thinkingbox_data.systems.masking import Mask, in_fields
 from thinkingbox_data.systems.parts.part import Part, beyond, joined
 from thinkingbox_data.systems.servers.offer import Offer
 from thinkingbox_data.systems.trial_copy import TrialCopy
@@ -204,7 +204,7 @@ class SystemEnvironment(Environment):
     async def _call_again(self, call: Call) -> Call:
         if call.tool not in self._offer.sources:
             raise EnvironmentFailure(f"No server has the tool {call.tool} any more, so its call cannot be made again.")
-        again = await self.call(call.tool, each_text(call.arguments or {}, self._row_mask.undo))
+        again = await self.call(call.tool, in_fields(call.arguments or {}, self._row_mask.undo))
         return again.model_copy(update={"arguments": call.arguments, "answer": self._row_mask.text(again.answer)})
 
     async def _made(self, expected: int = 0) -> list[Effect]:
@@ -256,6 +256,8 @@ def _has_run_out(answer: str, arguments: str) -> bool:
 
 def _reworded(effects: Sequence[Effect], change: Callable[[str], str]) -> list[Effect]:
     return [
-        effect.model_copy(update=each_text({"key": effect.key, "before": effect.before, "after": effect.after}, change))
+        effect.model_copy(
+            update={name: in_fields(getattr(effect, name), change) for name in ("key", "before", "after")}
+        )
         for effect in effects
     ]

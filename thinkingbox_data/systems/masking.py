@@ -5,13 +5,13 @@ import json
 import os
 import re
 from collections import ChainMap
-from collections.abc import Mapping
-from typing import Self
+from collections.abc import Callable, Mapping
+from typing import Any, Self
 from urllib.parse import quote, quote_plus
 
 from thinkingbox_data.systems.placeholders import variables_in
 from thinkingbox_data.tasks import Home, Scenario, Task
-from thinkingbox_data.trials import Trial, each_text
+from thinkingbox_data.trials import Trial
 
 _SHORTEST_SECRET = 6  # hiding "1" or "true" would only garble a message
 
@@ -72,10 +72,26 @@ class Mask:
         ):
             for record in records:
                 for field in fields:
-                    setattr(record, field, each_text(getattr(record, field), self.text))
+                    setattr(record, field, in_fields(getattr(record, field), self.text))
         for message in trial.messages:
             if message.native and self._pattern.search(message.native.form):
                 message.native = None
+
+
+def in_fields(record: Any, change: Callable[[str], str]) -> Any:
+    """Change every text in a row or in a call's arguments, the keys of JSON values included.
+
+    The names of the columns or arguments stay, since they come from a schema.
+    """
+
+    def changed(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {changed(key) if isinstance(key, str) else key: changed(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [changed(item) for item in value]
+        return change(value) if isinstance(value, str) else value
+
+    return {name: changed(value) for name, value in record.items()} if isinstance(record, dict) else changed(record)
 
 
 def _spellings(secret: str) -> set[str]:

@@ -97,6 +97,26 @@ def test_a_variables_value_is_masked_in_rows_answers_and_errors_however_it_is_es
 
 
 @pytest.mark.slow
+def test_a_variables_value_is_masked_where_it_is_a_key_but_a_columns_name_stays(tbx, monkeypatch):
+    monkeypatch.setenv("TOKEN", KEY)
+    monkeypatch.setenv("WORD", "method")
+    env = {"DB": "{database}", "TOKEN": "${TOKEN}", "WORD": "${WORD}", "URL": "{services.meter}"}
+    task = quiet_task(expect=[{"added": "meter"}])
+    write_system([task], server=any_server(env=env), services={"meter": [{"route": "POST /"}]})
+    post = "__import__('urllib.request').request.urlopen(env['URL'], b'{\"%s\": 1}' % env['TOKEN'].encode()).status"
+
+    async def agent(episode):
+        await episode.call_tool("run", {"code": post, "uses": {KEY: 1}})
+        return "Done. <DONE>"
+
+    trial = play(agent).trial("quiet")
+    assert trial.passed and KEY not in stored_text("run")
+    assert trial.effects[0].after == {"method": "POST", "path": "/", "query": {}, "body": {"${TOKEN}": 1}}
+    assert trial.calls[0].arguments["uses"] == {"${TOKEN}": 1}
+    assert tbx("verify", "run").code == 0
+
+
+@pytest.mark.slow
 def test_a_run_that_stored_a_spelled_out_secret_resumes_but_is_not_pushed(monkeypatch, tbx):
     from support.hub import loopback_hub
 
