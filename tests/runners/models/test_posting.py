@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import socket
 import ssl
 from base64 import b64encode
 
@@ -27,6 +28,23 @@ def test_a_request_goes_through_the_proxy_with_its_login(api, monkeypatch, varia
     talk(api, base_url="http://model.invalid/v1")
     assert api.seen[0].path == "http://model.invalid/v1/chat/completions"
     assert api.seen[0].headers["Proxy-Authorization"] == f"Basic {b64encode(b'me:p@ss').decode()}"
+
+
+@pytest.mark.parametrize(
+    ("variable", "no_proxy", "route"), [("ALL_PROXY", "", "proxy"), ("HTTP_PROXY", "*.a.test", "direct")]
+)
+def test_a_server_is_asked_about_itself_by_the_same_route_as_its_model(api, monkeypatch, variable, no_proxy, route):
+    resolve = socket.getaddrinfo
+    monkeypatch.setattr(socket, "getaddrinfo", lambda host, *rest, **named: resolve("127.0.0.1", *rest, **named))
+    origin = api.origin.replace("127.0.0.1", "llm.a.test")
+    with Api() as proxy:
+        api.pages = {"/version": Http(200, {"version": "direct"})}
+        proxy.pages = {f"{origin}/version": Http(200, {"version": "proxy"})}
+        monkeypatch.setenv(variable, proxy.origin)
+        monkeypatch.setenv("NO_PROXY", no_proxy)
+        served = talk(api, "vllm/m", base_url=f"{origin}/v1").provenance["agent"]["served"]
+    assert len({"direct": api, "proxy": proxy}[route].seen) == 1
+    assert served["version"] == route
 
 
 def test_a_refused_tunnel_is_named_without_the_proxys_password(api, monkeypatch):

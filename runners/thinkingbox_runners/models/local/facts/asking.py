@@ -39,12 +39,14 @@ async def ask_server(
         return {}
     import aiohttp
 
+    from thinkingbox_runners.models.formats.posting import proxy_for
+
     parts = urlsplit(url)
     headers = {"authorization": f"Bearer {key}"} if key and parts.username is None else {}
     headers |= {name.lower(): value.get_secret_value() for name, value in settings.headers.items()}
     api = f"{parts.scheme}://{parts.netloc}{parts.path.removesuffix('/chat/completions')}"
     no_limit = aiohttp.ClientTimeout()  # each request has its own
-    async with aiohttp.ClientSession(headers=headers, trust_env=not is_loopback_url(url), timeout=no_limit) as session:
+    async with aiohttp.ClientSession(headers=headers, proxy=proxy_for(url), timeout=no_limit) as session:
         server = InfoClient(session, api, settings)
         cards = as_objects((await server.get(f"{api}/models")).get("data"))
         card = next((card for card in cards if card.get("id") == server.model), {})
