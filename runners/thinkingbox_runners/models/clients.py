@@ -1,4 +1,4 @@
-"""The HTTP client for one endpoint and one key. It takes its URL and headers from the provider's SDK."""
+"""The HTTP client for one endpoint, one API and one key. It takes its URL and headers from the provider's SDK."""
 
 import asyncio
 import importlib
@@ -14,7 +14,7 @@ import httpx2
 
 from thinkingbox_data.errors import import_extra
 from thinkingbox_loaders.redaction import Scrubber, evident, public_url, storable
-from thinkingbox_runners.models.base import FatalEndpointError
+from thinkingbox_runners.models.base import PATHS, FatalEndpointError
 from thinkingbox_runners.models.failures.blame import Failure
 from thinkingbox_runners.models.formats.posting import Answer, Poster
 from thinkingbox_runners.models.local.arguments import option
@@ -22,7 +22,6 @@ from thinkingbox_runners.models.providers import LOCAL_PROVIDERS, PROVIDERS, key
 from thinkingbox_runners.models.rules import ProviderRules
 from thinkingbox_runners.models.settings import AzureCredential, ModelSettings
 
-_ROUTES = ("/chat/completions", "/responses", "/messages")
 _KEY_HEADERS = ("authorization", "api-key", "x-api-key")
 _FIRST_AZURE_RESPONSES = "2025-03"
 _NO_KEY = "unused"  # keeps an SDK from looking for a key of its own; it is never sent
@@ -50,32 +49,23 @@ class Client:
         sdk_client = self._make(settings, key or _NO_KEY)
         usual = {name.lower(): value for name, value in sdk_client.default_headers.items()}
         self._headers = {name: value for name, value in (usual | self._headers).items() if isinstance(value, str)}
-        self._base_url = str(sdk_client.base_url).rstrip("/")
-        self._query = f"?{urlencode(sdk_client.default_query)}" if sdk_client.default_query else ""
+        path = "/v1" * (settings.provider == "anthropic") + PATHS[rules.api]
+        query = f"?{urlencode(sdk_client.default_query)}" if sdk_client.default_query else ""
+        self._target = str(sdk_client.base_url).rstrip("/") + path + query
         self._poster = Poster(url, _tls(settings, urlsplit(url).scheme))
 
-    async def post(self, path: str, body: bytes, headers: Mapping[str, str]) -> tuple[bytes, Mapping[str, str]]:
-        """Post a request, and return the answer's body and headers. Raises `Failure`.
+    @asynccontextmanager
+    async def post(self, body: bytes, headers: Mapping[str, str]) -> AsyncIterator[Answer]:
+        """Post a request, and yield the answer to be read as it comes, whatever its status.
 
-        The user's own headers win over `headers`.
+        The user's own headers win over `headers`. Raises `Failure` if the block takes longer than --timeout.
         """
-        async with self._addressed(path, headers) as address:
-            return await self._poster.post(*address, body)
-
-    @asynccontextmanager
-    async def opened(self, path: str, body: bytes, headers: Mapping[str, str]) -> AsyncIterator[Answer]:
-        """Post a request, and yield the answer to be read as it comes, whatever its status."""
-        async with self._addressed(path, headers) as address, self._poster.opened(*address, body) as answer:
-            yield answer
-
-    @asynccontextmanager
-    async def _addressed(self, path: str, headers: Mapping[str, str]) -> AsyncIterator[tuple[str, Mapping[str, str]]]:
-        """Yield a request's URL and headers, and raise `Failure` if the block takes longer than --timeout."""
         try:
             async with asyncio.timeout(self._timeout):
                 signed_in = {"authorization": f"Bearer {await self._tokens()}"} if self._tokens else {}
                 headers = {name.lower(): value for name, value in headers.items()} | signed_in | self._headers
-                yield self._base_url + path + self._query, headers
+                async with self._poster.opened(self._target, headers, body) as answer:
+                    yield answer
         except TimeoutError:
             raise Failure("busy", f"no answer within {self._timeout:g} s (--timeout)") from None
 
@@ -112,7 +102,7 @@ class Client:
 
     def _make(self, settings: ModelSettings, key: str) -> Any:
         parts = urlsplit(self.url)
-        path = next((parts.path.removesuffix(route) for route in _ROUTES if parts.path.endswith(route)), parts.path)
+        path = next((parts.path.removesuffix(it) for it in PATHS.values() if parts.path.endswith(it)), parts.path)
         path = path or ("/v1" if settings.provider == "ollama" else "")
         root = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
         # The SDK's client never sends anything, so it gets a dummy transport, which is quicker to make.

@@ -17,7 +17,7 @@ from thinkingbox_runners.models.base import Api, EndpointError, FatalEndpointErr
 from thinkingbox_runners.models.clients import Client, locate
 from thinkingbox_runners.models.failures.blame import RETRIED, Failure, server_behind
 from thinkingbox_runners.models.failures.refusals import Lesson, lesson_from, refused_parameter
-from thinkingbox_runners.models.formats.answers import read_answer, reply_in_failure, wire_for
+from thinkingbox_runners.models.formats.answers import reply_in_failure, wire_for
 from thinkingbox_runners.models.formats.damage import prompt_was_cut, spoiled_nulls
 from thinkingbox_runners.models.formats.replies import RawReply, tidy
 from thinkingbox_runners.models.formats.warnings import Warnings
@@ -88,9 +88,9 @@ class Endpoint:
         while True:
             wire = self._wire
             try:
-                body, headers = await self._client.post(wire.path, wire.body(request), labels.headers)
-                raw = read_answer(wire, body)
-                raw.provider = raw.provider or headers.get("x-inference-provider")
+                async with self._client.post(wire.body(request), labels.headers) as answer:
+                    body = await answer.whole()
+                raw = answer.reply(wire, body)
                 self._has_answered = True
                 return self._reply(wire, request, raw, self._prices.cost(raw))
             except Failure as failure:

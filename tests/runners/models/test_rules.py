@@ -14,7 +14,7 @@ from support.talk import TOOLS, talk
 from thinkingbox_data.tasks import ToolSpec
 from thinkingbox_data.trials import Message, ToolRequest
 from thinkingbox_runners.models import rules
-from thinkingbox_runners.models.base import FatalEndpointError, Request
+from thinkingbox_runners.models.base import PATHS, FatalEndpointError, Request
 from thinkingbox_runners.models.clients import locate
 from thinkingbox_runners.models.formats.answers import wire_for
 from thinkingbox_runners.models.roles import resolve_roles
@@ -33,7 +33,7 @@ HISTORY = [
 def check(settings, demands, request):
     wire = wire_for(settings, rules.rules_for(settings, with_tools=bool(request.tools)))
     body = json.loads(wire.body(replace(request, cache_key="k")))
-    demands.check(wire.path.rpartition("/")[2], body)
+    demands.check(PATHS[wire.rules.api].rpartition("/")[2], body)
     require(not demands.cache_key or body.get("prompt_cache_key") == "k", "it takes a cache key")
 
 

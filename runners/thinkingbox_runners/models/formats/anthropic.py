@@ -23,8 +23,6 @@ _ENDINGS = ("end_turn", "stop_sequence", "tool_use", "refusal", *_CUT_OFF)
 
 
 class AnthropicWire(Wire):
-    path = "/v1/messages"
-
     def _parameters(self, request: Request) -> Json:
         settings, effort = self.settings, self.settings.reasoning_effort
         limit = settings.max_tokens or DEFAULT_MAX_TOKENS

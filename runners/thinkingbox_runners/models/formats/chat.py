@@ -35,8 +35,6 @@ _STOPPED = {"stop", "end_turn", "eos", "eos_token", "stop_sequence"}
 
 
 class ChatWire(Wire):
-    path = "/chat/completions"
-
     def _parameters(self, request: Request) -> Json:
         settings, rules, effort = self.settings, self.rules, self.settings.reasoning_effort
         parameters: Json = {

@@ -17,6 +17,9 @@ import aiohttp
 from thinkingbox_data.loopback import is_loopback_url
 from thinkingbox_runners.models.failures.blame import Failure
 from thinkingbox_runners.models.failures.reading import error_from_status
+from thinkingbox_runners.models.formats.answers import read_answer
+from thinkingbox_runners.models.formats.replies import RawReply
+from thinkingbox_runners.models.formats.wire import Wire
 
 MAX_ANSWER_BYTES = 32 * 2**20
 CONNECT_SECONDS = 10
@@ -29,6 +32,17 @@ class Answer(NamedTuple):
     headers: Mapping[str, str]
     chunks: AsyncIterator[bytes]
 
+    async def whole(self) -> bytes:
+        return b"".join([chunk async for chunk in self.chunks])
+
+    def reply(self, wire: Wire, body: bytes) -> RawReply:
+        """Read the answer's whole `body` as a reply. Raises `Failure` if it holds none, or its status is a refusal."""
+        if self.status >= 300:
+            raise Failure.of(error_from_status(self.status, body.decode(errors="replace"), self.headers), self.status)
+        raw = read_answer(wire, body)
+        raw.provider = raw.provider or self.headers.get("x-inference-provider")
+        return raw
+
 
 class Poster:
     """The connections to one endpoint. It follows no redirect, which could take the key to another host."""
@@ -37,16 +51,6 @@ class Poster:
         self._proxy = proxy_for(url)
         self._tls = tls
         self._session: aiohttp.ClientSession | None = None  # made at the first request, in its event loop
-
-    async def post(self, url: str, headers: Mapping[str, str], body: bytes) -> tuple[bytes, Mapping[str, str]]:
-        """Post a request, and return the answer's body and headers.
-
-        Raises `Failure` for a broken connection, or for a status of 300 or more.
-        """
-        async with self.opened(url, headers, body) as answer:
-            whole = b"".join([chunk async for chunk in answer.chunks])
-        require_success(answer, whole)
-        return whole, answer.headers
 
     @asynccontextmanager
     async def opened(self, url: str, headers: Mapping[str, str], body: bytes) -> AsyncIterator[Answer]:
@@ -69,12 +73,6 @@ class Poster:
             cookie_jar=aiohttp.CookieJar(unsafe=True),  # a balancer may set one, even at a bare IP address
             proxy=self._proxy,
         )
-
-
-def require_success(answer: Answer, body: bytes) -> None:
-    if answer.status >= 300:
-        stated = error_from_status(answer.status, body.decode(errors="replace"), answer.headers)
-        raise Failure.of(stated, answer.status)
 
 
 async def _chunks(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:

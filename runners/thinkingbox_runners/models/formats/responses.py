@@ -15,8 +15,6 @@ _CUT_OFF = (None, "max_output_tokens", "max_tokens", "length")
 
 
 class ResponsesWire(Wire):
-    path = "/responses"
-
     def _parameters(self, request: Request) -> Json:
         settings, one_at_a_time = self.settings, request.tools and self.rules.parallel_calls_field
         return {

@@ -59,8 +59,6 @@ class Prefix:
 class Wire(ABC):
     """Writes requests and reads answers in one API's format."""
 
-    path: str
-
     def __init__(self, settings: ModelSettings, rules: ProviderRules) -> None:
         self.settings, self.rules = settings, rules
         self._cache_marks = "none" if "cache_control" in settings.drop_params else rules.cache_marks

@@ -6,11 +6,10 @@ from dataclasses import replace
 
 from thinkingbox_data.tasks import Json
 from thinkingbox_loaders.redaction import HIDDEN
-from thinkingbox_runners.models.base import PATHS, Relay, Request
+from thinkingbox_runners.models.base import Relay, Request
 from thinkingbox_runners.models.clients import Client
 from thinkingbox_runners.models.failures.blame import Failure
-from thinkingbox_runners.models.formats.answers import read_answer, wire_for
-from thinkingbox_runners.models.formats.posting import require_success
+from thinkingbox_runners.models.formats.answers import wire_for
 from thinkingbox_runners.models.formats.replies import RawReply
 from thinkingbox_runners.models.formats.wire import Wire
 from thinkingbox_runners.models.relay.streams import Event, assembled, events
@@ -29,7 +28,6 @@ class Passage:
         settings, rules = usual.settings, replace(usual.rules, api=api)
         self._api, self._settings, self._client = api, settings, connect(rules)
         self._wire = wire_for(settings, rules)
-        self._path = "/v1" * (settings.provider == "anthropic") + PATHS[api]
         ours = self._wire.parameters(Request("", []))
         self._route = {name: ours[name] for name in ("model", "provider") if name in ours}
         secrets = filter(None, [key, *settings.secrets()])
@@ -39,22 +37,19 @@ class Passage:
         """Try the request once, and read its reply. Raises `Failure`, with the endpoint's refusal left in `relay`."""
         body = self._body(relay.body)
         relay.note_attempt()
-        async with self._client.opened(self._path, json.dumps(body).encode(), {**relay.headers, **headers}) as answer:
+        async with self._client.post(json.dumps(body).encode(), {**relay.headers, **headers}) as answer:
             relay.status, relay.media_type = answer.status, answer.headers.get("content-type", "application/json")
             if answer.status < 300 and relay.media_type.lower().startswith(_STREAM):
                 hides_usage = body.get("stream_options") != relay.body.get("stream_options")
                 whole = json.dumps(await self._stream(answer.chunks, relay, hides_usage)).encode()
             else:
-                whole = b"".join([chunk async for chunk in answer.chunks])
+                whole = await answer.whole()
                 relay.held = self._hidden(whole)
         try:
-            require_success(answer, whole)
-            raw = read_answer(self._wire, whole)
+            return answer.reply(self._wire, whole)
         except Failure:
             relay.held = self._scrubbed(relay.held)
             raise
-        raw.provider = raw.provider or answer.headers.get("x-inference-provider")
-        return raw
 
     def _body(self, written: Json) -> Json:
         """Adjust the agent's request: name the run's model, drop any --drop-param, and ask a stream for its usage."""
