@@ -46,7 +46,7 @@ class Client:
             self._headers["authorization"] = f"Basic {login}"
         self._headers |= {name.lower(): value.get_secret_value() for name, value in settings.headers.items()}
         self._tokens = _azure_tokens(settings.azure_credential) if settings.azure_credential else None
-        sdk_client = self._make(settings, key or _NO_KEY)
+        sdk_client = self._sdk_client(settings)
         usual = {name.lower(): value for name, value in sdk_client.default_headers.items()}
         self._headers = {name: value for name, value in (usual | self._headers).items() if isinstance(value, str)}
         path = "/v1" * (settings.provider == "anthropic") + PATHS[rules.api]
@@ -100,33 +100,29 @@ class Client:
             headers["x-api-key"] = key
         return headers
 
-    def _make(self, settings: ModelSettings, key: str) -> Any:
+    def _sdk_client(self, settings: ModelSettings) -> Any:
+        """Make the SDK's client, only to read its URL and its usual headers. It is never given the key."""
         parts = urlsplit(self.url)
         path = next((parts.path.removesuffix(it) for it in PATHS.values() if parts.path.endswith(it)), parts.path)
         path = path or ("/v1" if settings.provider == "ollama" else "")
         root = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
-        # The SDK's client never sends anything, so it gets a dummy transport, which is quicker to make.
-        options: dict[str, Any] = {"http_client": httpx2.AsyncClient(transport=httpx2.AsyncBaseTransport())}
-        options["default_query"] = dict(parse_qsl(parts.query))
-        secret = self._tokens or key
+        query = dict(parse_qsl(parts.query))
+        dummy = httpx2.AsyncClient(transport=httpx2.AsyncBaseTransport())  # quicker to make than a real one
+        options = {"api_key": _NO_KEY, "default_query": query, "http_client": dummy}
         if settings.provider == "anthropic":
-            base_url = root + path.removesuffix("/v1")
-            if callable(secret):
-                return self._sdk.AsyncAnthropicFoundry(base_url=base_url, azure_ad_token_provider=secret, **options)
-            return self._sdk.AsyncAnthropic(base_url=base_url, api_key=key, **options)
+            kind = self._sdk.AsyncAnthropicFoundry if settings.azure_credential else self._sdk.AsyncAnthropic
+            return kind(base_url=root + path.removesuffix("/v1"), **options)
         if self._on_azure:
-            version = settings.api_version or options["default_query"].get("api-version")
+            version = settings.api_version or query.get("api-version")
             version = version or ("/v1" not in path and os.environ.get("OPENAI_API_VERSION")) or "v1"
             if self._rules.api == "responses" and settings.provider != "responses":
                 # The address was given for Chat Completions. Responses has no deployments, and no early versions.
                 path = path.partition("/deployments/")[0]
                 version = version if version >= _FIRST_AZURE_RESPONSES else "v1"
-                options["default_query"].pop("api-version", None)
-            kind = "azure_ad_token" if self.key_source == "AZURE_OPENAI_AD_TOKEN" else "api_key"
-            options["azure_ad_token_provider" if callable(secret) else kind] = secret
+                query.pop("api-version", None)
             base_url = root + _azure_path(path, version, settings.name, self._rules)
             return self._sdk.AsyncAzureOpenAI(base_url=base_url, api_version=version, admin_api_key="", **options)
-        return self._sdk.AsyncOpenAI(base_url=root + path, api_key=secret, admin_api_key="", **options)
+        return self._sdk.AsyncOpenAI(base_url=root + path, admin_api_key="", **options)
 
 
 def locate(settings: ModelSettings, flag: str) -> tuple[str, str | None, str | None]:
