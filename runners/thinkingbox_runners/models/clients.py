@@ -3,7 +3,6 @@
 import asyncio
 import importlib
 import os
-import ssl
 from base64 import b64encode
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
@@ -16,7 +15,7 @@ from thinkingbox_data.errors import import_extra
 from thinkingbox_loaders.redaction import Scrubber, evident, public_url, storable
 from thinkingbox_runners.models.base import PATHS, FatalEndpointError
 from thinkingbox_runners.models.failures.blame import Failure
-from thinkingbox_runners.models.formats.posting import Answer, Poster
+from thinkingbox_runners.models.formats.posting import Answer, Connections
 from thinkingbox_runners.models.local.arguments import option
 from thinkingbox_runners.models.providers import LOCAL_PROVIDERS, PROVIDERS, key_variables, owner_of
 from thinkingbox_runners.models.rules import ProviderRules
@@ -52,7 +51,7 @@ class Client:
         path = "/v1" * (settings.provider == "anthropic") + PATHS[rules.api]
         query = f"?{urlencode(sdk_client.default_query)}" if sdk_client.default_query else ""
         self._target = str(sdk_client.base_url).rstrip("/") + path + query
-        self._poster = Poster(url, _tls(settings, urlsplit(url).scheme))
+        self._connections = Connections(url, settings)
 
     @asynccontextmanager
     async def post(self, body: bytes, headers: Mapping[str, str]) -> AsyncIterator[Answer]:
@@ -64,13 +63,13 @@ class Client:
             async with asyncio.timeout(self._timeout):
                 signed_in = {"authorization": f"Bearer {await self._tokens()}"} if self._tokens else {}
                 headers = {name.lower(): value for name, value in headers.items()} | signed_in | self._headers
-                async with self._poster.opened(self._target, headers, body) as answer:
+                async with self._connections.opened(self._target, headers, body) as answer:
                     yield answer
         except TimeoutError:
             raise Failure("busy", f"no answer within {self._timeout:g} s (--timeout)") from None
 
     async def close(self) -> None:
-        await self._poster.close()
+        await self._connections.aclose()
 
     def _ambient_headers_left_out(self, provider: str) -> dict[str, Any]:
         """Mark as omitted the headers that the SDK takes from the environment, unless this endpoint is its maker's.
@@ -194,16 +193,3 @@ def _azure_tokens(credential: AzureCredential) -> Callable[[], Any]:
                 raise refused(error) from None
 
     return fresh_token
-
-
-def _tls(settings: ModelSettings, scheme: str) -> ssl.SSLContext:
-    if not settings.ca_file and not settings.client_certificate:
-        # Loading the system's certificates takes longer than several trials do.
-        return httpx2.create_ssl_context() if scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    try:
-        context = ssl.create_default_context(cafile=settings.ca_file)
-        if settings.client_certificate:
-            context.load_cert_chain(settings.client_certificate)
-    except OSError as error:
-        raise FatalEndpointError(f"Could not load ca_file or client_certificate of {settings.model}: {error}") from None
-    return context

@@ -13,13 +13,16 @@ from urllib.parse import urlsplit
 from urllib.request import getproxies
 
 import aiohttp
+import httpx2
 
 from thinkingbox_data.loopback import is_loopback_url
+from thinkingbox_runners.models.base import FatalEndpointError
 from thinkingbox_runners.models.failures.blame import Failure
 from thinkingbox_runners.models.failures.reading import error_from_status
 from thinkingbox_runners.models.formats.answers import read_answer
 from thinkingbox_runners.models.formats.replies import RawReply
 from thinkingbox_runners.models.formats.wire import Wire
+from thinkingbox_runners.models.settings import ModelSettings
 
 MAX_ANSWER_BYTES = 32 * 2**20
 CONNECT_SECONDS = 10
@@ -44,25 +47,26 @@ class Answer(NamedTuple):
         return raw
 
 
-class Poster:
+class Connections:
     """The connections to one endpoint. It follows no redirect, which could take the key to another host."""
 
-    def __init__(self, url: str, tls: ssl.SSLContext) -> None:
+    def __init__(self, url: str, settings: ModelSettings) -> None:
         self._proxy = proxy_for(url)
-        self._tls = tls
+        self._tls = _tls(settings, urlsplit(url).scheme)
         self._session: aiohttp.ClientSession | None = None  # made at the first request, in its event loop
 
     @asynccontextmanager
-    async def opened(self, url: str, headers: Mapping[str, str], body: bytes) -> AsyncIterator[Answer]:
-        """Post a request, and yield the answer to be read as it comes. Raises `Failure` for a broken connection."""
+    async def opened(self, url: str, headers: Mapping[str, str], body: bytes | None) -> AsyncIterator[Answer]:
+        """POST a `body`, or GET without one, and yield the answer. Raises `Failure` for a broken connection."""
+        method = "GET" if body is None else "POST"
         session = self._session = self._session or self._new_session()
         try:
-            async with session.post(url, data=body, headers=headers, allow_redirects=False) as response:
+            async with session.request(method, url, data=body, headers=headers, allow_redirects=False) as response:
                 yield Answer(response.status, response.headers, _chunks(response))
         except (aiohttp.ClientError, OSError) as error:
             raise _connection_failure(error) from None
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         if self._session:
             await self._session.close()
 
@@ -73,6 +77,19 @@ class Poster:
             cookie_jar=aiohttp.CookieJar(unsafe=True),  # a balancer may set one, even at a bare IP address
             proxy=self._proxy,
         )
+
+
+def _tls(settings: ModelSettings, scheme: str) -> ssl.SSLContext:
+    if not settings.ca_file and not settings.client_certificate:
+        # Loading the system's certificates takes longer than several trials do.
+        return httpx2.create_ssl_context() if scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    try:
+        context = ssl.create_default_context(cafile=settings.ca_file)
+        if settings.client_certificate:
+            context.load_cert_chain(settings.client_certificate)
+    except OSError as error:
+        raise FatalEndpointError(f"Could not load ca_file or client_certificate of {settings.model}: {error}") from None
+    return context
 
 
 async def _chunks(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:

@@ -3,13 +3,14 @@
 import asyncio
 import re
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from urllib.parse import urlsplit
 
 from thinkingbox_data.console import said_while_waiting, say
 from thinkingbox_data.errors import printable
 from thinkingbox_data.loopback import is_loopback_url
 from thinkingbox_data.tasks import Json
+from thinkingbox_runners.models.base import FatalEndpointError
 from thinkingbox_runners.models.local.facts.client import InfoClient, sampling_in, short_text, weights_name
 from thinkingbox_runners.models.local.facts.machine import gguf_here, hardware, sha256_of
 from thinkingbox_runners.models.local.weights import ChatTemplate
@@ -37,17 +38,19 @@ async def ask_server(
     """
     if owner_of(url) and not is_loopback_url(url):
         return {}
-    import aiohttp
+    from thinkingbox_runners.models.formats.posting import Connections  # aiohttp is slow to import
 
-    from thinkingbox_runners.models.formats.posting import proxy_for
-
+    try:
+        connections = Connections(url, settings)
+    except FatalEndpointError:  # a certificate cannot be loaded, which the run's own client will say
+        return {}
     parts = urlsplit(url)
-    headers = {"authorization": f"Bearer {key}"} if key and parts.username is None else {}
+    headers = {"content-type": "application/json"}
+    headers |= {"authorization": f"Bearer {key}"} if key and parts.username is None else {}
     headers |= {name.lower(): value.get_secret_value() for name, value in settings.headers.items()}
     api = f"{parts.scheme}://{parts.netloc}{parts.path.removesuffix('/chat/completions')}"
-    no_limit = aiohttp.ClientTimeout()  # each request has its own
-    async with aiohttp.ClientSession(headers=headers, proxy=proxy_for(url), timeout=no_limit) as session:
-        server = InfoClient(session, api, settings)
+    async with aclosing(connections):
+        server = InfoClient(connections, headers, api, settings)
         cards = as_objects((await server.get(f"{api}/models")).get("data"))
         card = next((card for card in cards if card.get("id") == server.model), {})
         owner = (card or next(iter(cards), {})).get("owned_by")

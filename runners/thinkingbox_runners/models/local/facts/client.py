@@ -3,22 +3,22 @@
 import asyncio
 import json
 import math
-import ssl
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import PureWindowsPath
 from typing import TYPE_CHECKING
 
 from thinkingbox_data.errors import printable
 from thinkingbox_data.tasks import Json
+from thinkingbox_runners.models.failures.blame import Failure
 from thinkingbox_runners.models.settings import ModelSettings
 from thinkingbox_runners.models.values import as_object, text_of
 
 if TYPE_CHECKING:
-    from aiohttp import ClientSession
+    from thinkingbox_runners.models.formats.posting import Connections
 
 PATIENCE_SECONDS = 10
 
-_MAX_ANSWER_BYTES = 4 * 2**20
 _MAX_FACT_CHARS = 300
 _SAMPLING = ("temperature", "top_p", "top_k", "min_p", "repeat_penalty", "repetition_penalty", "presence_penalty")
 
@@ -27,7 +27,8 @@ _SAMPLING = ("temperature", "top_p", "top_k", "min_p", "repeat_penalty", "repeti
 class InfoClient:
     """Reads the pages on which a server describes itself."""
 
-    session: "ClientSession"
+    connections: "Connections"
+    headers: Mapping[str, str]
     api: str  # which ends in /v1
     settings: ModelSettings
 
@@ -44,28 +45,12 @@ class InfoClient:
 
         The run's own requests will meet the same failure, and explain it.
         """
-        import aiohttp
-
+        content = None if body is None else json.dumps(body).encode()
         try:
-            # A redirect could take the key to another host.
-            request = self.session.request(
-                "GET" if body is None else "POST", url, json=body, allow_redirects=False, ssl=self._tls()
-            )
-            async with asyncio.timeout(seconds), request as response:
-                content = b""
-                while len(content) < _MAX_ANSWER_BYTES and (more := await response.content.read(_MAX_ANSWER_BYTES)):
-                    content += more
-                return as_object(json.loads(content)) if response.status == 200 else {}
-        except (aiohttp.ClientError, OSError, ValueError, RecursionError):
+            async with asyncio.timeout(seconds), self.connections.opened(url, self.headers, content) as answer:
+                return as_object(json.loads(await answer.whole())) if answer.status == 200 else {}
+        except (Failure, TimeoutError, ValueError, RecursionError):
             return {}
-
-    def _tls(self) -> ssl.SSLContext | bool:
-        if not self.settings.ca_file and not self.settings.client_certificate:
-            return True
-        context = ssl.create_default_context(cafile=self.settings.ca_file)
-        if self.settings.client_certificate:
-            context.load_cert_chain(self.settings.client_certificate)
-        return context
 
 
 def short_text(text: object) -> str:
