@@ -10,13 +10,18 @@ from typing import Literal, Protocol
 
 from thinkingbox_data.errors import InputError
 from thinkingbox_data.tasks import Json, ToolSpec
-from thinkingbox_data.trials import Message, Usage
+from thinkingbox_data.trials import Message, Role, Usage
 from thinkingbox_runners.clock import AgentClock
 
 Api = Literal["chat", "responses", "messages"]
 
 PATHS: dict[Api, str] = {"chat": "/chat/completions", "responses": "/responses", "messages": "/messages"}
 ASKS = 3  # how often the user or the judge is asked before an unusable answer becomes an error
+
+
+def flag_prefix(role: Role) -> str:
+    """What the flags of a role's model begin with, as in --temperature and --judge-temperature."""
+    return "--" if role == "agent" else f"--{role}-"
 
 
 class EndpointError(Exception):

@@ -11,7 +11,7 @@ from thinkingbox_data.console import say
 from thinkingbox_data.server_advice import server_kind
 from thinkingbox_data.tasks import Json
 from thinkingbox_data.trials import Role
-from thinkingbox_runners.models.base import Model
+from thinkingbox_runners.models.base import Model, flag_prefix
 from thinkingbox_runners.models.local.facts import ask_server
 from thinkingbox_runners.models.local.load import ReadLoad
 from thinkingbox_runners.models.local.replica import needs_server, open_replica
@@ -47,7 +47,7 @@ async def open_models(
         return
 
     from thinkingbox_runners.models.clients import locate
-    from thinkingbox_runners.models.endpoint import Endpoint, flag_prefix
+    from thinkingbox_runners.models.endpoint import Endpoint
 
     for role, settings in real.items():
         if not needs_server(settings):

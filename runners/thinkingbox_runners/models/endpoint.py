@@ -14,6 +14,7 @@ from thinkingbox_loaders.redaction import public_url
 from thinkingbox_runners.models.affinity.copies import Copies
 from thinkingbox_runners.models.affinity.labels import Labeller
 from thinkingbox_runners.models.base import Api, EndpointError, FatalEndpointError, Relay, Reply, Request
+from thinkingbox_runners.models.base import flag_prefix as flag_prefix
 from thinkingbox_runners.models.clients import Client, locate
 from thinkingbox_runners.models.failures.blame import RETRIED, Failure, server_behind
 from thinkingbox_runners.models.failures.refusals import Lesson, lesson_from, refused_parameter
@@ -237,7 +238,3 @@ class Endpoint:
 
     def _quote(self, failure: Failure) -> str:
         return printable(self._client.scrubber.text(failure.detail)[:_QUOTED_CHARS]).rstrip(".")
-
-
-def flag_prefix(role: Role) -> str:
-    return "--" if role == "agent" else f"--{role}-"

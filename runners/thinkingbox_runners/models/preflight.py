@@ -7,7 +7,7 @@ from thinkingbox_data.console import said_while_waiting
 from thinkingbox_data.server_advice import advice_for, server_kind
 from thinkingbox_data.tasks import ToolSpec
 from thinkingbox_data.trials import Message, Role
-from thinkingbox_runners.models.base import EndpointError, FatalEndpointError, Model, Reply, Request
+from thinkingbox_runners.models.base import EndpointError, FatalEndpointError, Model, Reply, Request, flag_prefix
 from thinkingbox_runners.models.connect import Models
 from thinkingbox_runners.models.formats.damage import chars_shown, fewest_tokens
 from thinkingbox_runners.models.roles import Roles
@@ -37,7 +37,7 @@ async def preflight(
         server = _Server(server_kind(facts | {"model": settings.model}), facts.get("served", {}).get("context_length"))
         with_tools = role == "agent" and bool(tools)
         why = f"It must read the system prompt and {len(tools)} tools, which can take minutes on a CPU. " * with_tools
-        why += f"{_flag(role, 'timeout')} allows {settings.timeout:g} s for a request."
+        why += f"{flag_prefix(role)}timeout allows {settings.timeout:g} s for a request."
         try:
             async with said_while_waiting(f"{who} to answer the preflight", say, why):
                 probe = _probe_agent(model, who, system, tools, server) if with_tools else _probe_speaker(model, role)
@@ -48,15 +48,11 @@ async def preflight(
             say(f"Warning: in the preflight, {who} {warning}")
 
 
-def _flag(role: Role, name: str) -> str:
-    return f"--{name}" if role == "agent" else f"--{role}-{name}"
-
-
 async def _probe_speaker(model: Model, role: Role) -> list[str]:
     reply = await model.complete(Request("Follow the instruction.", [Message(role="user", content=_GREETING)]))
     if reply.message.content.strip():
         return []
-    flag = _flag(role, "max-tokens")
+    flag = f"{flag_prefix(role)}max-tokens"
     return [f"spent its output limit before it said anything. Raise {flag}." if reply.cut_off else "said nothing."]
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from thinkingbox_data.errors import InputError
 from thinkingbox_data.tasks import Json
 from thinkingbox_data.trials import ROLES, Role
+from thinkingbox_runners.models.base import flag_prefix
 from thinkingbox_runners.models.config import Config, read_config
 from thinkingbox_runners.models.rules import nearest_sampling
 from thinkingbox_runners.models.settings import CREDENTIAL_FIELDS, SERVER_FIELDS, ModelSettings
@@ -78,8 +79,8 @@ def resolve_roles(
         given["judge"] = _following(given["user"], given["judge"])
     for role in ROLES:
         if given[role] and "model" not in given[role]:
-            flag = "--model" if role == "agent" else f"--{role}-model"
-            raise InputError(f"The {role} has settings ({', '.join(given[role])}) but no model. Name one with {flag}.")
+            names, flag = ", ".join(given[role]), flag_prefix(role)
+            raise InputError(f"The {role} has settings ({names}) but no model. Name one with {flag}model.")
     if own_agent:
         sampling = {name: value for name, value in given["agent"].items() if name not in _ENDPOINT + _OF_THE_MODEL}
         for role, choice in (("user", user_model), ("judge", judge_model)):

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from thinkingbox_data.tasks import Json
-from thinkingbox_runners.models.base import Api as Api
+from thinkingbox_runners.models.base import Api
 from thinkingbox_runners.models.providers import owner_of
 from thinkingbox_runners.models.settings import EFFORTS, ModelSettings
 

@@ -3,6 +3,7 @@
 import json
 import re
 
+from thinkingbox_runners.models.base import Api
 from thinkingbox_runners.models.failures.blame import Failure
 from thinkingbox_runners.models.failures.reading import error_in_answer
 from thinkingbox_runners.models.formats.anthropic import AnthropicWire
@@ -10,7 +11,7 @@ from thinkingbox_runners.models.formats.chat import ChatWire
 from thinkingbox_runners.models.formats.replies import RawReply, take_calls_from_text
 from thinkingbox_runners.models.formats.responses import ResponsesWire
 from thinkingbox_runners.models.formats.wire import Wire
-from thinkingbox_runners.models.rules import Api, ProviderRules
+from thinkingbox_runners.models.rules import ProviderRules
 from thinkingbox_runners.models.settings import ModelSettings
 from thinkingbox_runners.models.values import is_too_deep, text_of
 

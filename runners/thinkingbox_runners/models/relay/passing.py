@@ -6,14 +6,14 @@ from dataclasses import replace
 
 from thinkingbox_data.tasks import Json
 from thinkingbox_loaders.redaction import HIDDEN
-from thinkingbox_runners.models.base import Relay, Request
+from thinkingbox_runners.models.base import Api, Relay, Request
 from thinkingbox_runners.models.clients import Client
 from thinkingbox_runners.models.failures.blame import Failure
 from thinkingbox_runners.models.formats.answers import wire_for
 from thinkingbox_runners.models.formats.replies import RawReply
 from thinkingbox_runners.models.formats.wire import Wire
 from thinkingbox_runners.models.relay.streams import Event, assembled, events
-from thinkingbox_runners.models.rules import Api, ProviderRules
+from thinkingbox_runners.models.rules import ProviderRules
 from thinkingbox_runners.models.values import as_object
 
 _STREAM = "text/event-stream"

@@ -7,9 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from thinkingbox_data.tasks import Json
+from thinkingbox_runners.models.base import Api
 from thinkingbox_runners.models.failures.blame import Failure
 from thinkingbox_runners.models.failures.reading import error_in_answer
-from thinkingbox_runners.models.rules import Api
 from thinkingbox_runners.models.values import as_object, as_objects, is_too_deep, text_of
 
 _BLANK_LINE = re.compile(rb"\r\n\r\n|\n\n|\r\r")

@@ -6,6 +6,7 @@ from pathlib import Path
 from thinkingbox_data.errors import InputError, quoted
 from thinkingbox_data.tasks import Json
 from thinkingbox_data.trials import Role
+from thinkingbox_runners.models.base import flag_prefix
 
 _WATCHED = (
     *("by", "version", "weights", "digest", "quantization", "chat_template", "context_length"),
@@ -43,8 +44,7 @@ def _refuse_other_weights(stored: Json, facts: Json, role: Role, run: Path) -> N
         )
 
     if (played := stored.get("revision")) and played != facts["revision"]:
-        flag = "--revision" if role == "agent" else f"--{role}-revision"
-        raise refuse("model", played, facts["revision"], f"Add {flag} {played}")
+        raise refuse("model", played, facts["revision"], f"Add {flag_prefix(role)}revision {played}")
     for part in ("base", "adapter"):
         played, found = (entry["served"].get(part, {}).get("revision") for entry in (stored, facts))
         if played and played != found:
