@@ -30,7 +30,7 @@ class Client:
     def __init__(
         self, settings: ModelSettings, rules: ProviderRules, url: str, key: str | None, key_source: str | None
     ) -> None:
-        self.url, self.key_source = url, key_source
+        self._url, self._key_source = url, key_source
         self._rules = rules
         self._timeout = settings.timeout
         self._sdk: Any = importlib.import_module("anthropic" if settings.provider == "anthropic" else "openai")
@@ -77,7 +77,7 @@ class Client:
         Like the key, those headers are meant only for the maker.
         """
         maker = self._sdk.__name__.upper()
-        if f"{maker}_API_KEY" in key_variables(provider, self.url):
+        if f"{maker}_API_KEY" in key_variables(provider, self._url):
             return {}
         lines = os.environ.get(f"{maker}_CUSTOM_HEADERS", "").splitlines()
         names = {line.partition(":")[0].strip().lower() for line in lines if ":" in line} - set(_KEY_HEADERS)
@@ -91,9 +91,9 @@ class Client:
         headers = dict.fromkeys(_KEY_HEADERS, self._sdk.omit)
         if settings.azure_credential:
             return headers  # each request gets a fresh token
-        if key and self._on_azure and self.key_source != "AZURE_OPENAI_AD_TOKEN":
+        if key and self._on_azure and self._key_source != "AZURE_OPENAI_AD_TOKEN":
             headers["api-key"] = key
-        elif key and (self._rules.bearer_key or self.key_source == "ANTHROPIC_AUTH_TOKEN"):
+        elif key and (self._rules.bearer_key or self._key_source == "ANTHROPIC_AUTH_TOKEN"):
             headers["authorization"] = f"Bearer {key}"
         elif key:
             headers["x-api-key"] = key
@@ -101,7 +101,7 @@ class Client:
 
     def _sdk_client(self, settings: ModelSettings) -> Any:
         """Make the SDK's client, only to read its URL and its usual headers. It is never given the key."""
-        parts = urlsplit(self.url)
+        parts = urlsplit(self._url)
         path = next((parts.path.removesuffix(it) for it in PATHS.values() if parts.path.endswith(it)), parts.path)
         path = path or ("/v1" if settings.provider == "ollama" else "")
         root = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"

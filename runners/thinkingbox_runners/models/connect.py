@@ -15,7 +15,7 @@ from thinkingbox_runners.models.base import Model, flag_prefix
 from thinkingbox_runners.models.local.facts import ask_server
 from thinkingbox_runners.models.local.load import ReadLoad
 from thinkingbox_runners.models.local.replica import needs_server, open_replica
-from thinkingbox_runners.models.local.servers import load_readers, running_server
+from thinkingbox_runners.models.local.servers import running_server
 from thinkingbox_runners.models.local.transformers_calls import require_readable_calls
 from thinkingbox_runners.models.roles import Roles
 
@@ -58,11 +58,14 @@ async def open_models(
     async with open_replica(roles, log_folder, say) as replica, AsyncExitStack() as stack:
         models: dict[Role, Model] = {}
         provenance: dict[Role, Json] = {}
+        loads: list[ReadLoad] = []
         agent_copies = 1
         for role, settings in replica.roles.items():
             if role not in real:
                 continue
-            server = running_server(settings.server.url) if settings.server else None
+            server = running_server(settings)
+            if server and settings.provider == "vllm" and server.load not in loads:
+                loads.append(server.load)
             if role == "agent" and server and server.copies:
                 agent_copies = server.copies.count
             if settings.server:
@@ -77,13 +80,10 @@ async def open_models(
                 on_pushback=on_pushback,
                 on_adapt=partial(_note_adapted, provenance, role),
                 say=say,
-                check_server=server.check if server else None,
-                server=server_kind(provenance.get(role, {}) | {"model": settings.model}),
-                copies=server.copies if server else None,
+                server_kind=server_kind(provenance.get(role, {}) | {"model": settings.model}),
             )
             stack.push_async_callback(endpoint.close)
             models[role] = endpoint
-        loads = load_readers(settings for _, settings in replica.roles.items())
         yield Models(models.get("agent"), models.get("user"), models.get("judge"), provenance, loads, agent_copies)
 
 

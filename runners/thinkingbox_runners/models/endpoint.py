@@ -3,15 +3,15 @@
 import random
 import re
 from asyncio import sleep
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import count
 
 from thinkingbox_data.errors import printable
 from thinkingbox_data.server_advice import advice_for
 from thinkingbox_data.tasks import Json
 from thinkingbox_data.trials import Role, Usage
 from thinkingbox_loaders.redaction import public_url
-from thinkingbox_runners.models.affinity.copies import Copies
 from thinkingbox_runners.models.affinity.labels import Labeller
 from thinkingbox_runners.models.base import Api, EndpointError, FatalEndpointError, Relay, Reply, Request
 from thinkingbox_runners.models.base import flag_prefix as flag_prefix
@@ -23,6 +23,7 @@ from thinkingbox_runners.models.formats.damage import prompt_was_cut, spoiled_nu
 from thinkingbox_runners.models.formats.replies import RawReply, tidy
 from thinkingbox_runners.models.formats.warnings import Warnings
 from thinkingbox_runners.models.formats.wire import Wire
+from thinkingbox_runners.models.local.servers import running_server
 from thinkingbox_runners.models.prices import Prices
 from thinkingbox_runners.models.providers import owner_of
 from thinkingbox_runners.models.relay.passing import Passage
@@ -49,25 +50,23 @@ class Endpoint:
         *,
         on_pushback: Callable[[], None],
         say: Callable[[str], None],
-        on_adapt: Callable[[Json], None] = lambda changed: None,
-        check_server: Callable[[], Awaitable[None]] | None = None,
-        copies: Copies | None = None,
-        server: str = "",
+        on_adapt: Callable[[Json], None],
+        server_kind: str,
     ) -> None:
         """Set up the client for one role's model.
 
         `on_adapt` is told of each setting of the protocol that the endpoint refuses, and of what is sent in its place.
         """
-        self._role, self._flag, self._server = role, flag_prefix(role), server
-        self._on_pushback, self._on_adapt, self._check_server = on_pushback, on_adapt, check_server
-        self._address = locate(settings, self._flag)
-        self._labeller = Labeller(role, settings.name, copies)
+        self._role, self._flag, self._server_kind = role, flag_prefix(role), server_kind
+        self._on_pushback, self._on_adapt = on_pushback, on_adapt
+        self._url, self._key, self._key_source = locate(settings, self._flag)
+        self._server = running_server(settings)
+        self._labeller = Labeller(role, settings.name, self._server.copies if self._server else None)
         self._clients: list[Client] = []
-        self._passages: dict[Api, Passage] = {}
         self._ask_with(settings, rules_for(settings, with_tools=role == "agent"))
-        self._prices = Prices(settings, self._client.url)
-        self._warnings = Warnings(settings, role, self._flag, say, server)
-        self._who = f"The {role}'s model {settings.model} at {public_url(self._client.url)}"
+        self._prices = Prices(settings, self._url)
+        self._warnings = Warnings(settings, role, self._flag, say, server_kind)
+        self._who = f"The {role}'s model {settings.model} at {public_url(self._url)}"
         self._has_answered = False
         self._providers: dict[str, None] = {}
         self._served_models: dict[str, None] = {}  # in the order in which they came
@@ -85,7 +84,7 @@ class Endpoint:
         labels = self._labeller.labels(request)
         if self._wire.rules.cache_key_field:
             request = replace(request, cache_key=labels.cache_key)
-        attempt = 0
+        attempts = count()
         while True:
             wire = self._wire
             try:
@@ -97,15 +96,7 @@ class Endpoint:
             except Failure as failure:
                 if reply := reply_in_failure(failure):
                     return self._reply(wire, request, reply, self._prices.cost_of_refusal())
-                if failure.cause in RETRIED:
-                    with request.held_up():
-                        await sleep(await self._wait_before_retry(failure, attempt))
-                    attempt += 1
-                elif wire is self._wire:  # otherwise another request has changed the format, so just retry
-                    parameter = refused_parameter(failure, wire.parameters(request))
-                    if not (lesson := self._lesson(failure, parameter)):
-                        raise self._error(failure, parameter) from None
-                    self._learn(lesson)
+                await self._prepare_retry(failure, request, wire, attempts)
 
     async def close(self) -> None:
         self._labeller.close()
@@ -114,11 +105,11 @@ class Endpoint:
 
     async def _pass_on(self, request: Request, relay: Relay) -> Reply:
         """Send an outside agent's request, with retries. A refusal that its own content caused goes back to it."""
-        attempt, headers = 0, self._labeller.labels(request).headers
+        attempts, headers = count(), self._labeller.labels(request).headers
         while True:
             wire = self._wire
             if relay.api not in self._passages:
-                self._passages[relay.api] = Passage(relay.api, wire, self._connect, self._address[1])
+                self._passages[relay.api] = Passage(relay.api, wire, self._connect, self._key)
             try:
                 raw = await self._passages[relay.api].send(relay, headers)
                 self._has_answered = True
@@ -130,15 +121,20 @@ class Endpoint:
                 relay.has_failed = True
                 if relay.has_begun:
                     raise EndpointError(f"{self._who} broke off in mid-stream: {self._quote(failure)}.") from None
-                if failure.cause in RETRIED:
-                    with request.held_up():
-                        await sleep(await self._wait_before_retry(failure, attempt))
-                    attempt += 1
-                elif wire is self._wire:
-                    if failure.cause != "key" or not (lesson := self._lesson(failure, None)):
-                        raise self._error(failure, None) from None
-                    self._learn(lesson)
-                    self._passages.clear()
+                await self._prepare_retry(failure, request, wire, attempts)
+
+    async def _prepare_retry(self, failure: Failure, request: Request, wire: Wire, attempts: Iterator[int]) -> None:
+        """Wait, or learn from a refusal, so that the request can be sent again. Raises if neither can help."""
+        if failure.cause in RETRIED:
+            with request.held_up():
+                await sleep(await self._wait_before_retry(failure, next(attempts)))
+        elif wire is self._wire:  # otherwise another request has changed the format, so just retry
+            if request.relay and failure.cause != "key":  # we choose its key's header, but not its parameters
+                raise self._error(failure, None) from None
+            parameter = None if request.relay else refused_parameter(failure, wire.parameters(request))
+            if not (lesson := self._lesson(failure, parameter)):
+                raise self._error(failure, parameter) from None
+            self._learn(lesson)
 
     def _relayed_reply(self, raw: RawReply, cost: float | None) -> Reply:
         message = tidy(raw, Request("", []), _ANY_ID)
@@ -146,15 +142,17 @@ class Endpoint:
         return Reply(message, raw.usage or Usage(), cost, raw.cut_off, raw.refused, provider, (), served_model)
 
     def _connect(self, rules: ProviderRules) -> Client:
-        self._clients.append(client := Client(self._wire.settings, rules, *self._address))
+        client = Client(self._wire.settings, rules, self._url, self._key, self._key_source)
+        self._clients.append(client)  # all are closed at the end, since an earlier one may still have requests open
         return client
 
     def _ask_with(self, settings: ModelSettings, rules: ProviderRules) -> None:
-        self._wire, self._client = wire_for(settings, rules), Client(settings, rules, *self._address)
-        self._clients.append(self._client)  # an earlier one may still have requests open
+        self._wire = wire_for(settings, rules)
+        self._client = self._connect(rules)
+        self._passages: dict[Api, Passage] = {}
 
     def _lesson(self, failure: Failure, parameter: str | None) -> Lesson | None:
-        url, key, source = self._address
+        url, key, source = self._url, self._key, self._key_source
         lesson = lesson_from(failure, parameter, self._wire.settings, self._wire.rules)
         if failure.cause == "key" and (not key or source == "ANTHROPIC_AUTH_TOKEN" or owner_of(url) == "anthropic"):
             return None
@@ -193,8 +191,8 @@ class Endpoint:
 
     async def _wait_before_retry(self, failure: Failure, attempt: int) -> float:
         """Work out how many seconds to wait before the next attempt. Raises if there is to be no retry."""
-        if self._check_server:
-            await self._check_server()
+        if self._server:
+            await self._server.check()
         if failure.cause in ("busy", "crowded"):
             self._on_pushback()
         detail, wait = self._quote(failure), failure.error.wait
@@ -218,15 +216,15 @@ class Endpoint:
         return wait + random.uniform(0, FIRST_WAIT_SECONDS)  # spread out, or all come back at once
 
     def _error(self, failure: Failure, parameter: str | None) -> Exception:
-        flag, source = self._flag, self._client.key_source
+        flag, source = self._flag, self._key_source
         advice = {
             "key": f"Check the key in {source}."
             if source
             else f"No key was sent. Name the environment variable that holds one with {flag}api-key-env.",
             "credit": "The account is out of credit. Add some, and the same command resumes.",
             "not_found": f"Check the model's name and the URL, which for most servers ends in /v1 ({flag}base-url). "
-            + advice_for("unknown_model", self._server),
-            "no_tools": f"It must take tools. {advice_for('no_tools', server_behind(failure) or self._server)}",
+            + advice_for("unknown_model", self._server_kind),
+            "no_tools": f"It must take tools. {advice_for('no_tools', server_behind(failure) or self._server_kind)}",
         }.get(failure.cause)
         if not advice and parameter:
             advice = (

@@ -9,7 +9,7 @@ import tempfile
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -21,7 +21,7 @@ from thinkingbox_runners.models.base import FatalEndpointError
 from thinkingbox_runners.models.local.arguments import option
 from thinkingbox_runners.models.local.commands import Launch
 from thinkingbox_runners.models.local.facts import ask_server
-from thinkingbox_runners.models.local.load import Load, ReadLoad, read_load
+from thinkingbox_runners.models.local.load import Load, read_load
 from thinkingbox_runners.models.settings import ModelSettings, RunningServer
 
 PROGRESS_SECONDS = 10
@@ -203,11 +203,6 @@ def _environment(launch: Launch) -> dict[str, str]:
     return {**_VARIABLES, **os.environ, **launch.environment, "PATH": path}
 
 
-def running_server(url: str) -> ModelServer | None:
-    return _RUNNING.get(url)
-
-
-def load_readers(models: Iterable[ModelSettings]) -> list[ReadLoad]:
-    """List a function that reads the load of each vLLM server of ours that these models use."""
-    urls = dict.fromkeys(model.server.url for model in models if model.server and model.provider == "vllm")
-    return [_RUNNING[url].load for url in urls if url in _RUNNING]
+def running_server(settings: ModelSettings) -> ModelServer | None:
+    """Find the server that a model's settings point at, if this process started it."""
+    return _RUNNING.get(settings.server.url) if settings.server else None
