@@ -5,14 +5,12 @@ import shutil
 import socket
 import sysconfig
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
-from importlib import metadata
 
 from thinkingbox_data.errors import InputError, quoted
 from thinkingbox_data.tasks import Json
 from thinkingbox_runners.models.local.arguments import option
-from thinkingbox_runners.models.local.facts.launching import launch_facts
+from thinkingbox_runners.models.local.facts.launching import launch_facts, library_versions
 from thinkingbox_runners.models.local.gpus import Allotment
 from thinkingbox_runners.models.local.model import Adapter, LocalModel, adapter_flags, given_adapters
 from thinkingbox_runners.models.local.parsers import choose_parsers, official_tasks_left
@@ -91,7 +89,7 @@ def plan_launch(models: Sequence[LocalModel], allotment: Allotment) -> Launch:
         if settings.gpu_ids:
             raise InputError(f'--gpu-ids is for vllm/ models. For {settings.model}, use --vllm-args="--device cuda:N".')
         loaded = base_name = f"{weights.name}@{revision}" if revision else weights.name
-        served["version"] = _version_beside_us(program, "transformers")
+        served["version"] = library_versions(program).get("transformers")
         asked = [None] * len(models)
 
     served |= {"context_length": served_context(first)} | launch_facts(first, program)
@@ -197,14 +195,6 @@ def _layout(model: str, gpus: int, split: int, copies: int) -> list[str]:
     each = f"split over {split} GPUs" if split > 1 else "on one GPU"
     idle = f" That leaves {gpus - split * copies} of {gpus} idle." if gpus > split * copies else ""
     return [f"{model} runs {f'as {copies} copies, each ' if copies > 1 else ''}{each}.{idle}"]
-
-
-def _version_beside_us(program: str, package: str) -> str | None:
-    """The version of a package, if `program` is in our own environment. One from elsewhere may be of any version."""
-    if program.startswith(sysconfig.get_path("scripts")):
-        with suppress(metadata.PackageNotFoundError):
-            return metadata.version(package)
-    return None
 
 
 def _free_port(wanted: str | None) -> int:

@@ -1,12 +1,12 @@
 """Which GPUs each server gets, and how its model is laid over them."""
 
 import os
-import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 
 from thinkingbox_data.errors import InputError
+from thinkingbox_runners.models.local.facts.machine import output_of
 from thinkingbox_runners.models.local.weights import Weights
 
 MEMORY_SHARE = 0.9
@@ -90,11 +90,7 @@ def visible_gpus() -> list[Gpu]:
 
 
 def _listed_gpus() -> list[Gpu]:
-    command = ["nvidia-smi", "--query-gpu=index,memory.total", "--format=csv,noheader,nounits"]
-    try:
-        listing = subprocess.run(command, capture_output=True, text=True, timeout=30, check=True).stdout
-    except (OSError, subprocess.SubprocessError):
-        return []
+    listing = output_of("nvidia-smi", "--query-gpu=index,memory.total", "--format=csv,noheader,nounits")
     rows = (line.replace(" ", "").partition(",") for line in listing.splitlines() if line.strip())
     # A GPU that shares the machine's memory gives "[N/A]".
     return [Gpu(number, int(mib) * 2**20) if mib.isdecimal() else Gpu(number) for number, _, mib in rows]

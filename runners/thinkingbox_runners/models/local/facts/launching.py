@@ -23,7 +23,7 @@ def launch_facts(model: LocalModel, program: str) -> Json:
         "quantization": short_text(method),
         "dtype": short_text(config.get("dtype") or config.get("torch_dtype") if dtype == "auto" else dtype),
         "default_sampling": _default_sampling(model),
-        "libraries": _library_versions() if program.startswith(sysconfig.get_path("scripts")) else None,
+        "libraries": library_versions(program),
         "hardware": hardware(),
     }
     return {name: value for name, value in facts.items() if value}
@@ -44,9 +44,10 @@ def _default_sampling(model: LocalModel) -> Json:
     return {"temperature": 1.0} | sampling_in(stated)
 
 
-def _library_versions() -> dict[str, str]:
+def library_versions(program: str) -> dict[str, str]:
+    """The versions of a server's libraries, if `program` is in our own environment. One from elsewhere may have any."""
     versions = {}
-    for name in _LIBRARIES:
+    for name in _LIBRARIES if program.startswith(sysconfig.get_path("scripts")) else ():
         with suppress(metadata.PackageNotFoundError):
             versions[name] = metadata.version(name)
     return versions

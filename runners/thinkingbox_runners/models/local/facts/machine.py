@@ -48,20 +48,21 @@ def hardware() -> str:
     parts = [_processor(), f"{os.cpu_count()} threads"]
     if os.name == "posix":
         parts.append(f"{os.sysconf('SC_PAGE_SIZE') * os.sysconf('SC_PHYS_PAGES') / 2**30:.0f} GiB")
-    gpus = Counter(_output("nvidia-smi", "--query-gpu=name", "--format=csv,noheader").splitlines())
+    gpus = Counter(output_of("nvidia-smi", "--query-gpu=name", "--format=csv,noheader").splitlines())
     return ", ".join([*parts, *(f"{count} x {name}" for name, count in gpus.items())])
 
 
 def _processor() -> str:
     if platform.system() == "Darwin":
-        return _output("sysctl", "-n", "machdep.cpu.brand_string") or platform.machine()
+        return output_of("sysctl", "-n", "machdep.cpu.brand_string") or platform.machine()
     with suppress(OSError):
         if named := re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE):
             return named[1].strip()
     return platform.processor() or platform.machine()
 
 
-def _output(*command: str) -> str:
+def output_of(*command: str) -> str:
+    """Run a command, and return what it prints. Empty if it is not installed, or fails."""
     try:
         return subprocess.run(command, capture_output=True, text=True, timeout=30, check=True).stdout.strip()
     except (OSError, subprocess.SubprocessError):
