@@ -6,11 +6,11 @@ from itertools import groupby
 from typing import Any
 
 from thinkingbox_data.tasks import Json
-from thinkingbox_data.trials import Message, Usage
+from thinkingbox_data.trials import Message, ToolRequest, Usage
 from thinkingbox_runners.models.base import Request
 from thinkingbox_runners.models.failures.blame import Failure
 from thinkingbox_runners.models.formats.replies import RawCall, RawReply
-from thinkingbox_runners.models.formats.wire import CACHE_MARK, Prefix, SendableCall, Wire, members, not_blank
+from thinkingbox_runners.models.formats.wire import CACHE_MARK, Prefix, Wire, members, not_blank
 from thinkingbox_runners.models.values import as_count, as_object, as_objects, encode, text_of
 
 DEFAULT_MAX_TOKENS = 8192  # this API demands a limit
@@ -71,7 +71,7 @@ class AnthropicWire(Wire):
             return {"type": "tool_result", "tool_use_id": self.sendable_id(message.tool_call_id), "content": text}
         return {"type": "text", "text": text}
 
-    def _assistant(self, message: Message, calls: Sequence[SendableCall], original: Any) -> list[Json]:
+    def _assistant(self, message: Message, calls: Sequence[ToolRequest], original: Any) -> list[Json]:
         remaining = iter(calls)
         blocks: list[Json] = []
         for block in as_objects(original):
@@ -114,7 +114,7 @@ class AnthropicWire(Wire):
         )
 
 
-def _tool_use(call: SendableCall) -> Json:
+def _tool_use(call: ToolRequest) -> Json:
     return {"type": "tool_use", "id": call.id, "name": call.name, "input": json.loads(call.arguments)}
 
 

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from thinkingbox_data.tasks import Json
-from thinkingbox_data.trials import Message, Usage
+from thinkingbox_data.trials import Message, ToolRequest, Usage
 from thinkingbox_runners.models.base import Request
 from thinkingbox_runners.models.failures.blame import Failure
 from thinkingbox_runners.models.failures.reading import error_in_answer
 from thinkingbox_runners.models.formats.replies import RawCall, RawReply
-from thinkingbox_runners.models.formats.wire import BLANK, CACHE_MARK, Prefix, SendableCall, Wire, members, not_blank
+from thinkingbox_runners.models.formats.wire import BLANK, CACHE_MARK, Prefix, Wire, members, not_blank
 from thinkingbox_runners.models.providers import owner_of
 from thinkingbox_runners.models.values import as_count, as_object, as_objects, encode, text_of
 
@@ -79,7 +79,7 @@ class ChatWire(Wire):
             answers = {"tool_call_id": self.sendable_id(message.tool_call_id)} if message.role == "tool" else {}
             yield encode({"role": message.role, **answers, "content": _content(message.content, number == marked)})
 
-    def _assistant(self, message: Message, calls: Sequence[SendableCall], original: Any) -> list[Json]:
+    def _assistant(self, message: Message, calls: Sequence[ToolRequest], original: Any) -> list[Json]:
         original = as_object(original)
         content = original.get("content")
         # The original may hold reasoning, in tags or in parts, that the model expects to see again.

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from thinkingbox_data.tasks import Json
-from thinkingbox_data.trials import Message, Usage
+from thinkingbox_data.trials import Message, ToolRequest, Usage
 from thinkingbox_runners.models.base import Request
 from thinkingbox_runners.models.failures.blame import Failure
 from thinkingbox_runners.models.formats.replies import RawCall, RawReply
-from thinkingbox_runners.models.formats.wire import Prefix, SendableCall, Wire, members, not_blank
+from thinkingbox_runners.models.formats.wire import Prefix, Wire, members, not_blank
 from thinkingbox_runners.models.values import as_count, as_object, as_objects, encode, text_of
 
 _CUT_OFF = (None, "max_output_tokens", "max_tokens", "length")
@@ -50,7 +50,7 @@ class ResponsesWire(Wire):
             else:
                 yield encode({"role": "user", "content": not_blank(message.content)})
 
-    def _assistant(self, message: Message, calls: Sequence[SendableCall], original: Any) -> list[Json]:
+    def _assistant(self, message: Message, calls: Sequence[ToolRequest], original: Any) -> list[Json]:
         remaining = iter(calls)
         items: list[Json] = []
         for item in as_objects(original):
@@ -104,7 +104,7 @@ class ResponsesWire(Wire):
         )
 
 
-def _call(call: SendableCall) -> Json:
+def _call(call: ToolRequest) -> Json:
     return {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments}
 
 

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from thinkingbox_data.sandbox.limits import check_arguments
 from thinkingbox_data.sandbox.portable_keys import (
@@ -35,12 +35,6 @@ CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
 
 _CACHED_PREFIXES = 64
 _LARGEST_KEPT_ENCODING = 128 * 2**10  # bytes. Keeping those of very long replies would double an open trial's memory.
-
-
-class SendableCall(NamedTuple):
-    id: str
-    name: str
-    arguments: str
 
 
 @dataclass(frozen=True)
@@ -133,13 +127,13 @@ class Wire(ABC):
             reader += f"#{hashlib.sha256(encoded).hexdigest()[:8]}"
         return Prefix(request.tools, shown, names, encoded, chars_shown(request.tools), respelled, reader)
 
-    def _sendable_calls(self, message: Message, prefix: Prefix) -> list[SendableCall]:
+    def _sendable_calls(self, message: Message, prefix: Prefix) -> list[ToolRequest]:
         return [
-            SendableCall(
-                self.sendable_id(call.id),
-                prefix.names.sent(call.name),
+            ToolRequest(
+                id=self.sendable_id(call.id),
+                name=prefix.names.sent(call.name),
                 # Endpoints parse earlier calls, and refuse the whole request over one that is no JSON object.
-                "{}" if _object_in(call.arguments) is None else _respelled(call, prefix, portable_arguments),
+                arguments="{}" if _object_in(call.arguments) is None else _respelled(call, prefix, portable_arguments),
             )
             for call in message.tool_calls
         ]
@@ -159,7 +153,7 @@ class Wire(ABC):
     def _history(self, messages: Sequence[Message], prefix: Prefix) -> Iterable[bytes]: ...
 
     @abstractmethod
-    def _assistant(self, message: Message, calls: Sequence[SendableCall], original: Any) -> list[Json]:
+    def _assistant(self, message: Message, calls: Sequence[ToolRequest], original: Any) -> list[Json]:
         """Build the entries that stand for one of the model's replies in a request's list of messages."""
 
 
