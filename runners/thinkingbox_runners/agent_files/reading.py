@@ -17,7 +17,7 @@ from thinkingbox_loaders.datasets.yaml_suites.values import Value, read_yaml
 from thinkingbox_loaders.files import user_path
 from thinkingbox_loaders.redaction.servers import SpelledSecrets
 from thinkingbox_runners.agent_files.description import AgentFile, texts_in
-from thinkingbox_runners.agent_files.sources import by_name, matching, named_sources
+from thinkingbox_runners.agent_files.sources import matching, named_sources
 
 REPLY_SECONDS = 300
 START_SECONDS = 60
@@ -66,7 +66,7 @@ def read_agent_file(typed: str | Path) -> AgentFile:
         else (),
         stdin=stdin,
         home=secrets.taken_from_json(home),
-        empty_folder=_truth(fields.get("empty_folder")),
+        empty_folder="empty_folder" in fields and fields["empty_folder"].truth(),
         timeout=_seconds(fields.get("timeout"), REPLY_SECONDS),
         start_timeout=_seconds(fields.get("start_timeout"), START_SECONDS),
         sources=_sources(file, fields.get("files"), spelled, folder),
@@ -170,13 +170,6 @@ def _variables(fields: Mapping[str, Value], settings: Mapping[str, Any]) -> dict
     return {name: os.environ[name] for name in found}
 
 
-def _truth(value: Value | None) -> bool:
-    truth = value.typed({"type": "boolean"}) if value else False
-    if value and not isinstance(truth, bool):
-        raise value.error("Expected true or false.")
-    return bool(truth)
-
-
 def _seconds(value: Value | None, usual: float) -> float:
     seconds = value.typed({"type": "number"}) if value else usual
     if value and not (isinstance(seconds, int | float) and 0 < seconds < math.inf):
@@ -191,7 +184,7 @@ def _sources(file: Value, listed: Value | None, reach: Server, folder: Path) -> 
             if not (matches := matching(path_text(pattern), folder)):
                 raise pattern.error(f"No file in {folder} matches {quoted(pattern.text())}.")
             found.update(matches)
-        paths = by_name(found, folder)
+        paths = dict(sorted((os.path.relpath(path, folder), path) for path in found))
         return {name: file_digest(path) for name, path in paths.items() if name != file.path.name}
     except OSError as error:
         raise file.error(f"Cannot read {error.filename}: {error.strerror}.") from error

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from glob import glob
 from pathlib import Path
 
@@ -30,10 +30,6 @@ def matching(pattern: str, folder: Path) -> list[Path]:
     """The files that an entry of `files` names. As in a shell, `*` leaves out hidden ones, such as `.env`."""
     names = glob(f"{pattern}/**" if (folder / pattern).is_dir() else pattern, root_dir=folder, recursive=True)
     return [folder / it for it in names if (folder / it).is_file() and not _NOT_SOURCE & set(Path(it).parts)]
-
-
-def by_name(paths: Iterable[Path], folder: Path) -> dict[str, Path]:
-    return dict(sorted((os.path.relpath(path, folder), path) for path in paths))
 
 
 def _javascript_imports(path: Path) -> Iterator[Path]:
