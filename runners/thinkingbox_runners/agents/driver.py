@@ -11,7 +11,7 @@ from thinkingbox_data.trials import Call, Message, ToolRequest
 from thinkingbox_runners.models.base import EndpointError
 from thinkingbox_runners.models.failures.blame import Cause
 from thinkingbox_runners.runtime import cancel_all
-from thinkingbox_runners.trial.episode import Episode
+from thinkingbox_runners.trial.episode import Episode, is_closing
 
 MAX_LATE_STEPS = 10
 
@@ -96,6 +96,17 @@ class EpisodeDriver:
     async def say(self, text: str) -> str | None:
         answers = await self.step(Message(role="assistant", content=text))
         return answers[0].content if answers and not self.episode.finish_reason else None
+
+    async def leave(self, text: str) -> bool:
+        """Take the last words of an agent that has gone. Returns whether they got an answer, which it cannot hear."""
+        agent_closes = self.episode.closing == "agent"
+        if agent_closes and not is_closing(text):
+            self.episode.leave(text)
+            return False
+        is_answered = await self.say(text) is not None
+        if is_answered and agent_closes:
+            self.episode.finish("done")  # it cannot take the check before closing
+        return is_answered
 
     async def settle(self) -> None:
         """Wait until every step that is under way or queued has finished."""

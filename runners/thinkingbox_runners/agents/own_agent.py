@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 from thinkingbox_data.console import say
 from thinkingbox_data.systems.placeholders import service_addresses
-from thinkingbox_data.tasks import ToolSpec
+from thinkingbox_data.tasks import Closing, ToolSpec
 from thinkingbox_data.trials import Call
 from thinkingbox_loaders.redaction import cause
 from thinkingbox_runners.agents.driver import EpisodeDriver, call_after_the_end, end_on_crash
@@ -18,12 +18,16 @@ from thinkingbox_runners.agents.model_url import ModelAccess, ModelUrl, open_mod
 from thinkingbox_runners.agents.trial_urls import mcp_app, publish
 from thinkingbox_runners.models.base import Model
 from thinkingbox_runners.models.failures.blame import fault_behind
-from thinkingbox_runners.trial.episode import Episode, is_closing
+from thinkingbox_runners.trial.episode import Episode
 
 if TYPE_CHECKING:
     from mcp import Client
     from mcp.server.lowlevel import Server
 
+_LEFT_EARLY: dict[Closing, str] = {
+    "agent": "Your agent returned before the check before closing. Send its closing message with say().",
+    "user": "Your agent returned while the user had more to say. Go on until say() returns None.",
+}
 
 # Kept here, and not on the AgentEpisode, so that nothing an agent prints, walks or pickles leads to the answers. The
 # AgentEpisode holds only its key.
@@ -172,14 +176,8 @@ async def _outcome(
 async def _close(driver: EpisodeDriver, result: object) -> None:
     if not isinstance(result, str):
         _hint(driver, f"Your agent returned a {type(result).__name__}. Only a string counts as its closing message.")
-    elif driver.episode.closing == "user":
-        if await driver.say(result) is not None:
-            _hint(driver, "Your agent returned while the user had more to say. Go on until say() returns None.")
-    elif not is_closing(result):
-        driver.episode.leave(result)
-    elif await driver.say(result) is not None:
-        _hint(driver, "Your agent returned before the check before closing. Send its closing message with say().")
-        driver.episode.finish("done")
+    elif await driver.leave(result):
+        _hint(driver, _LEFT_EARLY[driver.episode.closing])
 
 
 async def _call(key: str, name: str, arguments: dict[str, Any] | str) -> Call:

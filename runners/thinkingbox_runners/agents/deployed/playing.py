@@ -24,7 +24,7 @@ from thinkingbox_runners.agents.model_url import ModelAccess, ModelUrl, open_mod
 from thinkingbox_runners.models.base import Model
 from thinkingbox_runners.models.failures.blame import fault_in_output
 from thinkingbox_runners.runtime import cancel_all
-from thinkingbox_runners.trial.episode import Episode, is_closing
+from thinkingbox_runners.trial.episode import Episode
 from thinkingbox_runners.trial.harness import Abandoned
 
 _TICK_SECONDS = 0.1
@@ -148,10 +148,7 @@ class _Play:
         self._agent.has_started = True
         await self._settle()
         if reply and not episode.finish_reason:
-            if episode.closing == "agent" and not is_closing(reply):
-                episode.leave(reply)
-            elif await self._driver.say(reply) is not None and episode.closing == "agent":
-                episode.finish("done")  # it has gone, and cannot take the check before closing
+            await self._driver.leave(reply)
 
     async def _in_time(self, work: Coroutine[Any, Any, str]) -> str | None:
         """Wait for a reply. None if the episode ends first. Raises `Crash` if the agent's own time runs out.
