@@ -38,5 +38,5 @@ def _calls(task: Task, played: Trial | None) -> Iterator[str]:
     for at, call in enumerate(task.expected_calls):
         yield f"{at + 1:>2}. {call.tool} {literal(call.arguments)}{', which fails' * call.fails}"
         yield from (f"      {flaky.describe_write(effect)}" for effect in effects if effect.call == at)
-    if not task.expected_calls and rules_of(task).outcomes is None:
+    if not task.expected_calls and rules_of(task).grades_by_calls:
         yield "None: nothing may change."

@@ -54,3 +54,12 @@ def test_the_rules_are_shown(run, capsys):
     run.show("late", expected=True)
     out = capsys.readouterr().out
     assert "You want 21 back." in out and "expect[2]: " in out and "never_writes: " in out
+
+
+@pytest.mark.parametrize(("rules", "is_said"), [({"expected_calls": []}, True), ({"never_writes": ["notes"]}, False)])
+def test_nothing_may_change_is_said_only_of_a_task_that_forbids_every_change(rules, is_said, tmp_path, capsys):
+    suite = write_suite(tmp_path / "shop", [{"id": "late", "query": "Order 7 is late."} | rules])
+    run = tb.run(suite, agent=making(*sql(LATE)), trials=1, out=tmp_path / "run")
+    run.show("late", expected=True)
+    assert ("nothing may change" in capsys.readouterr().out) == is_said
+    assert run.trial("late", 0).passed != is_said
