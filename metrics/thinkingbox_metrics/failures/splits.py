@@ -136,7 +136,7 @@ class Pair:
     def _broken_rules(self) -> Iterator[Split]:
         """Faults that the end state does not show: a forbidden write, a text that the judge refused, a missed call."""
         for stake in self.stakes:
-            if stake.call is not None and stake.rule == "never_writes":
+            if stake.call is not None and stake.rule in ("never_writes", "always.never_writes"):
                 yield Split("extra", stake.call)
             elif stake.call is not None and not stake.table:
                 yield Split("different", stake.call, self.partners.get(stake.call))

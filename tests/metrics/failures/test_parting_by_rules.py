@@ -63,3 +63,18 @@ def test_nothing_may_change_is_said_only_of_a_task_that_forbids_every_change(rul
     run.show("late", expected=True)
     assert ("nothing may change" in capsys.readouterr().out) == is_said
     assert run.trial("late", 0).passed != is_said
+
+
+@pytest.mark.parametrize("owner", ["task", "scenario"])
+def test_a_forbidden_write_that_was_undone_is_marked_before_a_later_slip(owner, tmp_path):
+    forbidden = {"never_writes": ["notes"]}
+    of_task, of_scenario = (forbidden, {}) if owner == "task" else ({}, {"always": forbidden})
+    task = {"id": "late", "query": "Order 7 is late.", "expect": [MARK_LATE]} | of_task
+    plays = iter([[LATE], [NOTE, "DELETE FROM notes WHERE author = 'cy'", LATE.replace("'late'", "'lost'")]])
+
+    async def agent(episode):
+        await making(*sql(*next(plays)))(episode)
+
+    suite = write_suite(tmp_path / "shop", [task], **of_scenario)
+    found = tb.run(suite, agent=agent, trials=2, concurrency=1, out=tmp_path / "run").parting("late", 1)
+    assert (found.kind, found.call) == ("extra", 0)
