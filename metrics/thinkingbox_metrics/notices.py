@@ -1,13 +1,12 @@
 """Whatever may have bent a run's score, with its count and what helps. A healthy run has no notices."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 
 from thinkingbox_data.runs import RunInfo
 from thinkingbox_data.server_advice import advice_by_problem, server_kind
 from thinkingbox_data.trials import ROLES, Role
 from thinkingbox_metrics.phrases import counted, errors_count, listed, percent
-from thinkingbox_metrics.score_types import RunFacts, Scores
+from thinkingbox_metrics.score_types import Notice, RunFacts, Scores
 
 STRONGER_USER = "Give a stronger --user-model."
 
@@ -93,20 +92,13 @@ _OWN_KEYS = {
 _STATES = ("scripted", "incomplete", "provisional")
 
 
-@dataclass(frozen=True)
-class Notice:
-    kind: str
-    trials: int | None  # how many it touches, where that can be counted
-    message: str
-
-
 def notices(scores: Scores) -> list[str]:
     """What a reader must know before trusting these scores. Show it first."""
     return [notice["message"] for notice in scores["notices"]]
 
 
 def warnings_among(found: Iterable[Notice]) -> list[str]:
-    return [notice.message for notice in found if notice.kind not in _STATES]
+    return [notice["message"] for notice in found if notice["kind"] not in _STATES]
 
 
 def find_notices(facts: RunFacts, trials_with: Mapping[str, int], info: RunInfo) -> list[Notice]:
@@ -120,21 +112,24 @@ def find_notices(facts: RunFacts, trials_with: Mapping[str, int], info: RunInfo)
 def _state(facts: RunFacts, info: RunInfo) -> Iterator[Notice]:
     if facts["scripted"]:
         message = "The agent is a script that reads the answers. These scores say nothing about any model."
-        yield Notice("scripted", facts["played"], message)
+        yield Notice(kind="scripted", trials=facts["played"], message=message)
     if not facts["played"]:
-        yield Notice("incomplete", facts["unplayed"], "The run is incomplete: no trial has finished yet.")
+        message = "The run is incomplete: no trial has finished yet."
+        yield Notice(kind="incomplete", trials=facts["unplayed"], message=message)
     elif not facts["complete"]:
         causes = {f"errored ({errors_count(info)})": facts["errored"], "unplayed": facts["unplayed"]}
         missing = ", ".join(f"{counted(count, 'trial')} {cause}" for cause, count in causes.items() if count)
         way_on = " The command that began the run plays them." if info.command else ""
-        yield Notice("incomplete", sum(causes.values()), f"The run is incomplete: {missing}.{way_on}")
+        yield Notice(
+            kind="incomplete", trials=sum(causes.values()), message=f"The run is incomplete: {missing}.{way_on}"
+        )
     if estimate := facts["provisional"]:
         low, high = (percent(bound, 1) for bound in estimate["interval"])
         message = (
             f"Provisional: {estimate['rounds']} of {estimate['planned_rounds']} rounds give a pass@1 of "
             f"{percent(estimate['pass@1'], 1)}. The finished run is likely to score between {low} and {high}."
         )
-        yield Notice("provisional", None, message)
+        yield Notice(kind="provisional", trials=None, message=message)
 
 
 def _mishaps(facts: RunFacts, trials_with: Mapping[str, int], info: RunInfo) -> Iterator[Notice]:
@@ -149,7 +144,7 @@ def _mishaps(facts: RunFacts, trials_with: Mapping[str, int], info: RunInfo) -> 
                 # Our flags are of no help with a run of another harness.
                 if "harness" not in info.settings:
                     message += f" {_advice(kind, advice, trials_with, info)}"
-                yield Notice(kind, trials, message)
+                yield Notice(kind=kind, trials=trials, message=message)
 
 
 def _advice(kind: str, wording: str, trials_with: Mapping[str, int], info: RunInfo) -> str:
@@ -169,16 +164,17 @@ def _mixtures(facts: RunFacts) -> Iterator[Notice]:
     for kind, trials_by_name in (("served_models", facts["served_models"]), ("providers", facts["providers"])):
         if len(trials_by_name) > 1:
             shares = [f"{name} ({counted(trials, 'trial')})" for name, trials in trials_by_name.items()]
-            yield Notice(kind, None, wordings[kind].format(listed(shares)))
+            yield Notice(kind=kind, trials=None, message=wordings[kind].format(listed(shares)))
 
 
 def _unseen(trials_with: Mapping[str, int], info: RunInfo) -> Iterator[Notice]:
     """Where a team's own system reaches past what its scenario describes."""
-    yield from (Notice("not_watched", None, f"Not watched in {spot}") for spot in info.blind_spots)
+    yield from (Notice(kind="not_watched", trials=None, message=f"Not watched in {spot}") for spot in info.blind_spots)
     if trials := trials_with.get("unlisted_route"):
         routes = sorted(name.partition(": ")[2] for name in trials_with if name.startswith("unlisted_route: "))
         message = f"In {counted(trials, 'trial')} a stand-in answered 404, having no route for {listed(routes)}."
-        yield Notice("unlisted_route", trials, f"{message} If the real service has one, add it under `services`.")
+        advice = "If the real service has one, add it under `services`."
+        yield Notice(kind="unlisted_route", trials=trials, message=f"{message} {advice}")
 
 
 def _parser(info: RunInfo) -> str:

@@ -47,9 +47,9 @@ class OverallScores(GroupScores):
     warnings: list[str]
 
 
-class NoticeDict(TypedDict):
+class Notice(TypedDict):
     kind: str
-    trials: Count
+    trials: Count  # how many it touches, where that can be counted
     message: str
 
 
@@ -105,7 +105,7 @@ class RunFacts(TypedDict):
 class Scores(OverallScores, RunFacts):
     """A run's scores, as `run.scores` and `tbx score --json` give them. It is a dict: `scores["pass@1"]`."""
 
-    notices: list[NoticeDict]
+    notices: list[Notice]
 
 
 def score_named(scores: GroupScores | RunFacts, name: str) -> float | None:

@@ -10,10 +10,10 @@ from thinkingbox_data.runs import Results
 from thinkingbox_data.tasks import Json
 from thinkingbox_data.trials import ROLES, Usage
 from thinkingbox_metrics.estimators import Tally, score_group, score_tallies
-from thinkingbox_metrics.notices import Notice, find_notices, warnings_among
+from thinkingbox_metrics.notices import find_notices, warnings_among
 from thinkingbox_metrics.provisional import Rounds
 from thinkingbox_metrics.replies import Replies
-from thinkingbox_metrics.score_types import GroupScores, RunFacts, Scores
+from thinkingbox_metrics.score_types import GroupScores, Notice, RunFacts, Scores
 
 TRAITS = ("looks_clean", "wrong_values", "extra_effects", "missing_effects")
 
@@ -92,13 +92,9 @@ class Outcomes:
 
     def scores(self, other_ks: Iterable[int] = ()) -> Scores:
         metrics = score_tallies(list(self.scorable.values()), self.k, other_ks, stopped_early=bool(self.first))
-        found = [*self.notices, *(Notice("unequal_trials", None, warning) for warning in metrics["warnings"])]
-        return {
-            "notices": [{"kind": it.kind, "trials": it.trials, "message": it.message} for it in found],
-            **metrics,
-            **self._facts(),
-            "warnings": warnings_among(found),
-        }
+        unequal = [Notice(kind="unequal_trials", trials=None, message=warning) for warning in metrics["warnings"]]
+        found = self.notices + unequal
+        return {"notices": found, **metrics, **self._facts(), "warnings": warnings_among(found)}
 
     def scores_of(self, task_refs: Iterable[str], other_ks: Iterable[int] = ()) -> GroupScores:
         """Score some of the tasks, at the run's own k, at the largest that all of them reach, and at `other_ks`."""
