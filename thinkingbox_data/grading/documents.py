@@ -68,6 +68,15 @@ def dotted(column: str, path: Path) -> str:
     return ".".join((column, *path))
 
 
+def flattened(document: Json | None, prefix: str = "") -> Json:
+    """Spread out nested mappings, so that `item.status` is a key of its own. An empty one stays as a value."""
+    flat: Json = {}
+    for name, value in (document or {}).items():
+        nested = isinstance(value, dict) and value
+        flat |= flattened(value, f"{prefix}{name}.") if nested else {prefix + name: value}
+    return flat
+
+
 def changed_paths(old: Any, new: Any) -> list[Path]:
     """The paths of the smallest parts in which two values of a column differ.
 

@@ -1,7 +1,8 @@
 """What, besides the agent, sets two runs apart."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
+from thinkingbox_data.grading.documents import flattened
 from thinkingbox_data.runs import RunInfo
 from thinkingbox_data.tasks import Json
 from thinkingbox_metrics import phrases
@@ -53,16 +54,8 @@ def protocol_warnings(a: RunInfo, b: RunInfo) -> Iterator[str]:
 
 def _protocol(info: RunInfo) -> Json:
     """The settings that two runs should share: all but which agent played and where it was served."""
-    flat = dict(_flattened({**info.settings, **{str(role): model for role, model in info.models.items()}}))
-    return {name: value for name, value in flat.items() if name not in ("agent.model", "agent.base_url")}
-
-
-def _flattened(settings: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
-    for name, value in settings.items():
-        if isinstance(value, Mapping):
-            yield from _flattened(value, f"{prefix}{name}.")
-        else:
-            yield prefix + name, value
+    flat = flattened({**info.settings, **{str(role): model for role, model in info.models.items()}})
+    return {name: it for name, it in flat.items() if it != {} and name not in ("agent.model", "agent.base_url")}
 
 
 def _setting(value: object) -> str:

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from thinkingbox_data.grading.documents import flattened
 from thinkingbox_data.trials import Call, Difference, Trial
 from thinkingbox_metrics.failures.splits import Kind, Pair, by_the_grader
-from thinkingbox_metrics.failures.traces import Row, Trace, calls_before_row, flat_arguments, last_part, side_by_side
+from thinkingbox_metrics.failures.traces import Row, Trace, calls_before_row, last_part, side_by_side
 from thinkingbox_metrics.failures.unreplayed import first_difference
 
 
@@ -111,7 +112,7 @@ def _reply_at(trial: Trial, calls_before: int) -> int | None:
 
 
 def _arguments(call: Call, other: Call, stakes: Sequence[Difference]) -> list[Argument]:
-    mine, theirs = flat_arguments(call.arguments), flat_arguments(other.arguments)
+    mine, theirs = flattened(call.arguments), flattened(other.arguments)
     differing: dict[str, dict[Literal["mine", "theirs"], Any]] = {}
     for name in {**mine, **theirs}:
         if name not in mine or name not in theirs or mine[name] != theirs[name]:

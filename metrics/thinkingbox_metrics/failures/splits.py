@@ -9,17 +9,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from thinkingbox_data.grading.causes import does_the_job_of, unrepaired_calls
+from thinkingbox_data.grading.documents import flattened
 from thinkingbox_data.trials import Call, Difference, Trial
-from thinkingbox_metrics.failures.traces import (
-    Cell,
-    Spot,
-    Trace,
-    calls_before_row,
-    flat_arguments,
-    last_part,
-    partners,
-    side_by_side,
-)
+from thinkingbox_metrics.failures.traces import Cell, Spot, Trace, calls_before_row, last_part, partners, side_by_side
 
 Kind = Literal[
     "different",  # `call` stands for `other_call`, and wrote something else, or nothing
@@ -107,7 +99,7 @@ class Pair:
         if partner is None and any(cell.field is None for cell in self.mine.cells(call)):
             return None
         if partner is not None:
-            named = {last_part(name) for name in flat_arguments(self.theirs.calls[partner].arguments)}
+            named = {last_part(name) for name in flattened(self.theirs.calls[partner].arguments)}
             written = {cell.spot for cell in self.theirs.cells(partner)}
             if spots & written or named & {spot.field for spot in spots}:
                 return partner

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from thinkingbox_data.grading.documents import flattened
 from thinkingbox_data.grading.repeats import request_text
 from thinkingbox_data.tasks import Json
 from thinkingbox_data.trials import Call, Effect, Trial
@@ -127,15 +128,6 @@ def calls_before_row(rows: Sequence[Row], row: Row) -> tuple[int, int]:
     return sum(one is not None for one, _ in above), sum(other is not None for _, other in above)
 
 
-def flat_arguments(arguments: Json | None, prefix: str = "") -> Json:
-    """Spread out nested arguments, so that `item.status` is an argument of its own."""
-    flat: Json = {}
-    for name, value in (arguments or {}).items():
-        nested = isinstance(value, dict) and value
-        flat |= flat_arguments(value, f"{prefix}{name}.") if nested else {prefix + name: value}
-    return flat
-
-
 def last_part(name: str) -> str:
     """The last part of an argument's name, such as `status` of `item.status`. It may name a column."""
     return name.rpartition(".")[2]
@@ -177,7 +169,7 @@ def _likeness(one: Call, other: Call) -> float:
 
 
 def _words(call: Call) -> set[tuple[str, str]]:
-    flat = flat_arguments(call.arguments)
+    flat = flattened(call.arguments)
     return {(name, word) for name, value in flat.items() for word in ["", *re.findall(r"[\w.@-]+", str(value))]}
 
 

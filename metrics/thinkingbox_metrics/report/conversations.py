@@ -7,12 +7,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from thinkingbox_data.grading.causes import causes
+from thinkingbox_data.grading.documents import flattened
 from thinkingbox_data.tasks import Json
 from thinkingbox_data.trials import Difference, Trial
 from thinkingbox_metrics import flaky
 from thinkingbox_metrics.failures.expected import Expectations
 from thinkingbox_metrics.failures.parting import Parting, partings
-from thinkingbox_metrics.failures.traces import flat_arguments
 from thinkingbox_metrics.failures.unreplayed import expected_lines
 from thinkingbox_metrics.text import expectation
 from thinkingbox_metrics.text import partings as wording
@@ -51,7 +51,7 @@ def _trial(trial: Trial, texts: dict[str, int]) -> Json:
     calls = [
         {
             "tool": call.tool,
-            "arguments": [(name, literal(value)) for name, value in flat_arguments(call.arguments).items()],
+            "arguments": [(name, literal(value)) for name, value in flattened(call.arguments).items()],
             "raw": call.raw_arguments,
             "answer": texts.setdefault(call.answer, len(texts)),
             "failed": call.failed,

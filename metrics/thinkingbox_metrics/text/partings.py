@@ -3,11 +3,11 @@
 import json
 from collections.abc import Iterator
 
+from thinkingbox_data.grading.documents import flattened
 from thinkingbox_data.trials import Trial
 from thinkingbox_metrics import phrases
 from thinkingbox_metrics.failures.expected import EXPECTED
 from thinkingbox_metrics.failures.parting import Argument, Parting
-from thinkingbox_metrics.failures.traces import flat_arguments
 
 _LEFT_OUT = "(left out)"
 _COLUMN = 52
@@ -80,7 +80,7 @@ def lines(parting: Parting, full: bool) -> Iterator[str]:
     if others := [argument.name for argument in parting.arguments if not argument.decisive]:
         yield phrases.wrapped(f"They also differ in {', '.join(others)}.", "  ")
     if parting.other and parting.kind == "skipped" and parting.other_call is not None:
-        for field, value in flat_arguments(parting.other.calls[parting.other_call].arguments).items():
+        for field, value in flattened(parting.other.calls[parting.other_call].arguments).items():
             yield f"  {phrases.one_line(field)}: {_cut(literal(value), most)}"
     if parting.other and parting.rows:
         yield ""
@@ -106,7 +106,7 @@ def _gist(trial: Trial, at: int | None) -> str:
     if at is None:
         return ""
     call = trial.calls[at]
-    arguments = ", ".join(literal(value) for value in flat_arguments(call.arguments).values() if value is not None)
+    arguments = ", ".join(literal(value) for value in flattened(call.arguments).values() if value is not None)
     return f"{at + 1:>3} " + _cut(phrases.one_line(f"{call.tool}{' (error)' * call.failed} {arguments}"), _COLUMN - 6)
 
 
