@@ -283,4 +283,4 @@ def _listed(numbers: Sequence[int], joint: str) -> str:
 
 def _value(value: Any) -> str:
     text = value if isinstance(value, str) and value.strip() == value != "" else json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= _MAX_VALUE else text[:_MAX_VALUE] + "..."
+    return phrases.cut(text, _MAX_VALUE)

@@ -71,7 +71,11 @@ def listed(items: Sequence[str], most: int = 8) -> str:
 
 def setting(value: object, most: int = 120) -> str:
     """Write a setting's value, cut short if need be: a system prompt can be pages long."""
-    text = json.dumps(value, ensure_ascii=False, sort_keys=True)
+    return cut(json.dumps(value, ensure_ascii=False, sort_keys=True), most)
+
+
+def cut(text: str, most: int) -> str:
+    """The first `most` characters of a text, with dots after them if there were more."""
     return text if len(text) <= most else f"{text[:most]}..."
 
 

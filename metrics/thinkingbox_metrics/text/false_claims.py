@@ -24,7 +24,7 @@ def example_lines(run: Results, scores: Scores) -> list[tuple[str, str]]:
     lines = []
     for task_ref, number in first.items():
         trial = next(it for it in run.iter_trials(task_ref) if it.trial == number)
-        said = f'"{_short(trial.false_claim or "")}" ({task_ref}, trial {number})'
+        said = f'"{phrases.cut(trial.false_claim or "", _LONGEST_TEXT)}" ({task_ref}, trial {number})'
         lines += [("The agent said", said), ("The records", "; ".join(record_lines(trial)))]
     return lines
 
@@ -32,9 +32,5 @@ def example_lines(run: Results, scores: Scores) -> list[tuple[str, str]]:
 def record_lines(trial: Trial) -> list[str]:
     """The first few rows that a trial changed, in brief."""
     lines = change_lines(trial)
-    rest = len(lines) - _MOST_CHANGES
-    return [*map(_short, lines[:_MOST_CHANGES]), *([f"and {phrases.counted(rest, 'more row')}"] if rest > 0 else [])]
-
-
-def _short(text: str) -> str:
-    return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}..."
+    shown, rest = [phrases.cut(line, _LONGEST_TEXT) for line in lines[:_MOST_CHANGES]], len(lines) - _MOST_CHANGES
+    return [*shown, f"and {phrases.counted(rest, 'more row')}"] if rest > 0 else shown
