@@ -63,19 +63,22 @@ class Culprit:
 
 
 class Diagnosis:
-    """Finds the fields and tools behind a run's failures, from its rows (`COLUMNS`), which are added one by one.
+    """Finds the fields and tools behind a run's failures, from its rows (`COLUMNS`). More can be added one by one.
 
     Only each task's `first` trials count towards the rankings.
     """
 
-    def __init__(self, first: int | None = None) -> None:
+    def __init__(self, rows: Iterable[Json] = (), first: int | None = None) -> None:
         self._first = first
         self._states: dict[str, dict[str, EndState]] = defaultdict(dict)
         self._culprits: dict[str, dict[str, Culprit]] = {"field": {}, "tool": {}}
+        for row in rows:
+            self.add(row)
 
     def add(self, row: Json) -> dict[str, set[str]]:
         """Count a trial, and return the fields and tools that are to blame for it."""
-        diff = read_diff(row)
+        failed = not row["passed"] and row["status"] != "error"
+        diff = [Difference.model_validate(item) for item in json.loads(row["diff_json"] or "[]")] if failed else []
         calls_made = [Call.model_validate(call) for call in json.loads(row["calls_json"] or "[]")] if diff else []
         diff = sorted(causes(diff, calls_made), key=_identity)
         otherwise = _plain_ending(row)
@@ -118,23 +121,13 @@ def task_breakdown(run: Results, task_ref: str) -> str:
     """A task's trials, grouped by how they ended."""
     refs = dict.fromkeys([*run.info.task_refs, *(row["task_ref"] for row in run.rows(["task_ref"]))])
     task_ref = match_task_ref(task_ref, refs)
-    diagnosis = Diagnosis()
-    for row in run.rows(COLUMNS, task_ref):
-        diagnosis.add(row)
-    return _breakdown_text(task_ref, diagnosis.end_states(task_ref))
-
-
-def _diagnose(run: Results, outcomes: Outcomes) -> Diagnosis:
-    diagnosis = Diagnosis(outcomes.first)
-    for row in run.rows(COLUMNS):
-        diagnosis.add(row)
-    return diagnosis
+    return _breakdown_text(task_ref, Diagnosis(run.rows(COLUMNS, task_ref)).end_states(task_ref))
 
 
 def why_data(run: Results) -> Json:
     """The whole of both rankings, and the end states of every flaky task."""
     outcomes = Outcomes(run)
-    diagnosis = _diagnose(run, outcomes)
+    diagnosis = Diagnosis(run.rows(COLUMNS), outcomes.first)
     rankings = {f"{kind}s": [item.to_dict() for item in diagnosis.ranking(kind)] for kind in ("field", "tool")}
     flaky = {
         ref: [{"ending": state.text, "trials": state.trials} for state in diagnosis.end_states(ref)]
@@ -146,7 +139,7 @@ def why_data(run: Results) -> Json:
 def why_text(run: Results, limit: int = 10) -> str:
     """The top of both rankings, and the flaky tasks that lose the most trials."""
     outcomes = Outcomes(run)
-    diagnosis = _diagnose(run, outcomes)
+    diagnosis = Diagnosis(run.rows(COLUMNS), outcomes.first)
     blocks = []
     for kind in ("field", "tool"):
         rows = [
@@ -166,11 +159,6 @@ def why_text(run: Results, limit: int = 10) -> str:
     else:
         blocks.append(f"Tasks that pass only sometimes: {len(flaky):,}.{most}")
     return "\n\n".join(blocks + [_breakdown_text(ref, diagnosis.end_states(ref)) for ref in flaky[:limit]])
-
-
-def read_diff(row: Json) -> list[Difference]:
-    failed = not row["passed"] and row["status"] != "error"
-    return [Difference.model_validate(item) for item in json.loads(row["diff_json"] or "[]")] if failed else []
 
 
 def row_name(table: str, key: Json) -> str:

@@ -22,7 +22,7 @@ from thinkingbox_metrics.scores import Outcomes, TaskTotals
 
 def packed_run(run: Results, outcomes: Outcomes, task_names: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     """Pack a run for the page, as pairs of a name and data: one for each task, and then their "index"."""
-    diagnosis, expectations = flaky.Diagnosis(outcomes.first), Expectations(run)
+    diagnosis, expectations = flaky.Diagnosis(first=outcomes.first), Expectations(run)
     cells: dict[str, list[Json]] = defaultdict(list)
     for pack, (ref, group) in enumerate(groupby(run.rows(COLUMNS), key=itemgetter("task_ref"))):
         rows = list(group)
