@@ -144,11 +144,8 @@ class Comparison:
         """Each list of tasks that is not empty: its heading, its rows, and the columns that hold words."""
         for verb, tasks in (("fell", self.fell), ("rose", self.rose)):
             if tasks:
-                yield (
-                    f"{phrases.counted(len(tasks), 'task')} {verb} by more than chance explains:",
-                    _task_rows(tasks),
-                    (0,),
-                )
+                heading = f"{phrases.counted(len(tasks), 'task')} {verb} by more than chance explains:"
+                yield heading, _task_rows(tasks), (0,)
         if self.flipped:
             yield self._flip_count, self._flip_rows(), (0, 3)
 

@@ -107,8 +107,8 @@ def published_difference(run: Outcomes) -> str | None:
         return "these are not the official tasks"
     if run.k != published.TRIALS:
         return f"{counted(run.k, 'trial')} of each task against {published.TRIALS}"
-    for title, model in (("simulated user", info.models.get("user", {})), ("judge", info.models.get("judge", {}))):
-        if published.USER_AND_JUDGE not in (name := model.get("model", "none")).casefold():
+    for role, title in _EXAMINERS.items():
+        if published.USER_AND_JUDGE not in (name := _model(info, role)).casefold():
             return f"the {title} is {name} against {published.USER_AND_JUDGE}"
     if settings.get("search") != "e5" or settings.get("search_model") not in (None, published.SEARCH_MODEL):
         return f"policy search did not use {published.SEARCH_MODEL}"

@@ -1,8 +1,9 @@
 """A ranking as text: for the terminal, a notebook, a spreadsheet, a model card or a paper."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
+from thinkingbox_data.tasks import Json
 from thinkingbox_metrics import phrases
 from thinkingbox_metrics.score_types import score_named
 from thinkingbox_metrics.standings import wording
@@ -65,7 +66,7 @@ def latex(sections: Sequence[Section]) -> str:
 def csv(sections: Sequence[Section]) -> str:
     """One table for all sections, with numbers as numbers. Its columns are the same whatever the runs."""
     rows = [
-        {"group": group, "rank": place, **dict(_cells(entry, section))}
+        {"group": group, "rank": place, **_cells(entry, section)}
         for group, section in enumerate(sections, start=1)
         for place, entry in enumerate(section.runs, start=1)
     ]
@@ -96,13 +97,13 @@ def _table(section: Section) -> tuple[phrases.Rows, list[int]]:
     return [list(columns), *zip(*columns.values(), strict=True)], left
 
 
-def _cells(entry: RunEntry, section: Section) -> Iterator[tuple[str, object]]:
+def _cells(entry: RunEntry, section: Section) -> Json:
     shown, k = entry.shown, section.k
-    yield from {"name": entry.name, "agent": entry.run.info.agent_name, "tasks": shown["tasks"], "k": k}.items()
+    cells: Json = {"name": entry.name, "agent": entry.run.info.agent_name, "tasks": shown["tasks"], "k": k}
     for title, key in (("pass@1", "pass@1"), ("pass^k", f"pass^{k}"), ("pass@k", f"pass@{k}"), ("retention",) * 2):
         low, high = shown["intervals"].get(key) or (None, None)
-        yield from {title: score_named(shown, key), f"{title}_low": low, f"{title}_high": high}.items()
-    yield from {
+        cells |= {title: score_named(shown, key), f"{title}_low": low, f"{title}_high": high}
+    return cells | {
         "cost_usd": shown["cost_usd"],
         "cost_per_success_usd": shown["cost_per_success_usd"],
         "tied_with_best": entry.tied_with_best,
@@ -110,7 +111,7 @@ def _cells(entry: RunEntry, section: Section) -> Iterator[tuple[str, object]]:
         "ahead_on": " and ".join(entry.gap.ahead_on if entry.gap else []),
         "verified": entry.verified,
         "notes": " ".join([*wording.cautions(section), *(notice["message"] for notice in entry.scores["notices"])]),
-    }.items()
+    }
 
 
 def _curve_text(curve: Curve) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from thinkingbox_data.grading.causes import causes
 from thinkingbox_data.grading.documents import flattened
 from thinkingbox_data.tasks import Json
-from thinkingbox_data.trials import Difference, Trial
+from thinkingbox_data.trials import Trial
 from thinkingbox_metrics import flaky
 from thinkingbox_metrics.failures.expected import Expectations
 from thinkingbox_metrics.failures.parting import Parting, partings
@@ -69,7 +69,7 @@ def _trial(trial: Trial, texts: dict[str, int]) -> Json:
         "claim": {"quote": trial.false_claim, "records": record_lines(trial)} if trial.false_claim else None,
         "calls": calls,
         "steps": list(_steps(trial)),
-        "diff": [_difference(difference) for difference in causes(trial.diff, trial.calls) if failed],
+        "diff": [{"text": flaky.describe(it), "call": it.call} for it in causes(trial.diff, trial.calls) if failed],
     }
 
 
@@ -87,10 +87,6 @@ def _parting(parting: Parting) -> Json:
         ],
         "rows": parting.rows,
     }
-
-
-def _difference(difference: Difference) -> Json:
-    return {"text": flaky.describe(difference), "call": difference.call}
 
 
 def _steps(trial: Trial) -> Iterator[Json]:
