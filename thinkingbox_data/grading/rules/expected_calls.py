@@ -17,7 +17,7 @@ from thinkingbox_data.grading.rules.from_changes import RuleWriter
 from thinkingbox_data.grading.rules.generated import MadeUp, PlayedCalls, made_up
 from thinkingbox_data.grading.rules.matchers import Scope
 from thinkingbox_data.grading.rules.model import Outcome, RowRule
-from thinkingbox_data.grading.rules.rows import grade_rows
+from thinkingbox_data.grading.rules.rows import difference_in, grade_rows
 from thinkingbox_data.grading.rules.scope import calls_to_make, dated, times_of
 from thinkingbox_data.grading.values import meaning
 from thinkingbox_data.grading.verdict import unexpected_answer
@@ -117,18 +117,8 @@ class CallsGrader:
         suspects = [(change, name) for change in changes for table, name in places if change.table == table]
         names = ", ".join(f"{change.name}.{name}" for change, name in suspects)
         change, name = suspects[0]
-        return [
-            Difference(
-                kind="wrong_value",
-                rule=_NAME,
-                table=change.table,
-                key=change.key,
-                field=name,
-                actual=value_at(change.row, name),
-                call=change.writer(name),
-                reason=f"{_NAME}: a reference to a new row is not the expected one, in {names}",
-            )
-        ]
+        reason = f"{_NAME}: a reference to a new row is not the expected one, in {names}"
+        return [difference_in("wrong_value", _NAME, change, name, value_at(change.row, name), None, reason)]
 
     def _by_rules(self, effects: Sequence[Effect], compare: Compare, scope: Scope) -> list[Difference]:
         rules, tools, writer = [], {}, RuleWriter(self.made_up, self.facts, compare)

@@ -193,15 +193,15 @@ class _Match:
         start = f"{rule.name}: {change.name}.{name}"
         if name not in rule.values:
             reason = f"{start} went from {shown(old)} to {shown(new)}, but should have stayed as it was"
-            return _difference("extra_effect", rule.name, change, name, new, old, reason)
+            return difference_in("extra_effect", rule.name, change, name, new, old, reason)
         wanted, found = rule.values[name], shown(new)
         if isinstance(wanted, dict) and "days_from_now" in wanted and (days := days_from(self._scope.times, new)):
             found += f" ({in_words({'days_from_now': days[0]})})"
         if change.kind == "added" or change.touches(name):
             reason = f"{start} is {found}, expected {in_words(wanted)}"
-            return _difference("wrong_value", rule.name, change, name, new, wanted, reason)
+            return difference_in("wrong_value", rule.name, change, name, new, wanted, reason)
         reason = f"{start} is still {found}, expected {in_words(wanted)}"
-        return _difference("missing_effect", rule.name, change, name, new, wanted, reason)
+        return difference_in("missing_effect", rule.name, change, name, new, wanted, reason)
 
     def _extra(self, row: int) -> Iterator[Difference]:
         change, rule = self._changes[row], self._bans.get(row)
@@ -216,12 +216,12 @@ def unwanted(change: Change, graded: Graded, rule: str, why: str, names: Sequenc
     before, after = change.before, change.after
     if before is None or after is None:
         reason = f"{rule}: {change.name} was {change.kind}, {why}"
-        yield _difference("extra_effect", rule, change, None, after, before, reason)
+        yield difference_in("extra_effect", rule, change, None, after, before, reason)
         return
     for name in names or graded.columns(change) or change.columns:
         old, new = value_at(before, name), value_at(after, name)
         reason = f"{rule}: {change.name}.{name} went from {shown(old)} to {shown(new)}, {why}"
-        yield _difference("extra_effect", rule, change, name, new, old, reason)
+        yield difference_in("extra_effect", rule, change, name, new, old, reason)
 
 
 def _counts(rule: RowRule, rows: int) -> list[tuple[int, int]]:
@@ -240,9 +240,10 @@ def _missing(rule: RowRule, found: int) -> Difference:
     )
 
 
-def _difference(
+def difference_in(
     kind: Any, rule: str, change: Change, column: str | None, actual: Any, expected: Any, reason: str
 ) -> Difference:
+    """A difference in a changed row, blamed on the call that wrote the column unless the write is missing."""
     return Difference(
         kind=kind,
         rule=rule,
