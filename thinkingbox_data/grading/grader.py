@@ -22,15 +22,15 @@ class ExactGrader:
     async def grade(self, trial: Trial, environment: Environment) -> Verdict:
         assert isinstance(environment, DomainEnvironment)
         diff = differences(environment.sandbox, self.expected, trial.effects)
-        diff = [it for it in diff if not self._is_ignored(it)]
+        if self.ignored:
+            diff = [it for it in diff if not _is_ignored(it, self.ignored)]
         return Verdict(diff, near_miss=bool(diff) and is_near_miss(environment.sandbox, self.expected))
 
-    def _is_ignored(self, difference: Difference) -> bool:
-        ignored, table, column = self.ignored, difference.table, difference.field
-        if ignored and column and ignored.paths_in(table, column):
-            one, other = (
-                ignored.rest_of(table, column, {column: it}) for it in (difference.actual, difference.expected)
-            )
-            if one == other:
-                return True
-        return bool(ignored and ignored.has(table, column))
+
+def _is_ignored(difference: Difference, ignored: Names) -> bool:
+    table, column = difference.table, difference.field
+    if column and ignored.paths_in(table, column):
+        one, other = (ignored.rest_of(table, column, {column: it}) for it in (difference.actual, difference.expected))
+        if one == other:
+            return True
+    return ignored.has(table, column)

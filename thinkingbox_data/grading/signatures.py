@@ -4,6 +4,7 @@ import json
 
 from thinkingbox_data.errors import quoted
 from thinkingbox_data.grading.causes import causes, unrepaired_calls
+from thinkingbox_data.grading.changes import row_name
 from thinkingbox_data.grading.pairing import can_pair
 from thinkingbox_data.grading.repeats import count_repeats, request_text
 from thinkingbox_data.tasks import BUILT_IN
@@ -75,7 +76,7 @@ def describe(difference: Difference) -> str:
         by_call = difference.rule and difference.call is not None and difference.kind != "unmet_rule"
         return f"{difference.reason} (written by call {(difference.call or 0) + 1})" if by_call else difference.reason
     table = short_table_name(difference.table)
-    row = f"{table}[{', '.join(map(str, difference.key.values()))}]"
+    row = row_name(table, difference.key)
     if difference.kind == "row_order":
         return f"{table} has the right rows in another order"
     if difference.field is not None:

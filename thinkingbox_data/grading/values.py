@@ -228,9 +228,9 @@ def instant(value: Any) -> datetime | None:
 
 def from_epoch(value: Any) -> Any:
     """Turn seconds or milliseconds since 1970 into ISO 8601, for the years 2001 to 2096. Other values are unchanged."""
-    number = _exact(value)
-    for unit in (1, 1000) if number is not None else ():
-        if 10**9 <= (seconds := (number or 0) / unit) < 4 * 10**9:
+    number = _exact(value) or 0
+    for seconds in (number, number / 1000):
+        if 10**9 <= seconds < 4 * 10**9:
             return datetime.fromtimestamp(float(seconds), UTC).isoformat()
     return value
 

@@ -21,10 +21,10 @@ def missed_calls(tools: Sequence[str], calls: Sequence[Call]) -> Iterator[Differ
             continue
         if worked:
             problem = f"{tool} had to succeed after call {last + 1} ({calls[last].tool}), and did not"
+        elif made:
+            problem = f"{tool} never succeeded (call {made[-1] + 1} {_ending(calls[made[-1]])})"
         else:
             problem = f"{tool} was never called"
-            if made:
-                problem = f"{tool} never succeeded (call {made[-1] + 1} {_ending(calls[made[-1]])})"
         yield Difference(kind="unmet_rule", rule="must_call", expected_tool=tool, reason=f"must_call: {problem}")
         return
 

@@ -146,7 +146,7 @@ def as_text(value: Any) -> str:
 
 
 def asks_judge(matcher: Any) -> bool:
-    return isinstance(matcher, dict) and ("judge" in matcher or any(map(asks_judge, _inner(matcher))))
+    return any(arguments_of("judge", matcher))
 
 
 def arguments_of(name: str, matcher: Any) -> Iterator[Any]:

@@ -108,7 +108,7 @@ class Rules:
 
     @property
     def asks_judge(self) -> bool:
-        return any(matchers.asks_judge(matcher) for rule in self.row_rules for *_, matcher in rule.matchers())
+        return any(self.using("judge"))
 
     @property
     def asks_for_calls(self) -> bool:

@@ -116,10 +116,11 @@ def _validate_call_rule(rule: CallRule, tools: Mapping[str, ToolSpec]) -> None:
         raise RuleError(f"{rule.name}.tool", unknown("tool", rule.tool, tools))
     schema = tools[rule.tool].input_schema
     is_open = any(schema.get(it) for it in ("additionalProperties", "patternProperties", "anyOf", "oneOf", "allOf"))
-    known = schema.get("properties")
-    for name in rule.arguments if isinstance(known, dict) and not is_open else ():
-        if column_of(name, known or ()) not in (known or ()):
-            raise RuleError(f"{rule.name}.arguments.{name}", unknown("argument", name, known or ()))
+    if is_open or not isinstance(known := schema.get("properties"), dict):
+        return
+    for name in rule.arguments:
+        if column_of(name, known) not in known:
+            raise RuleError(f"{rule.name}.arguments.{name}", unknown("argument", name, known))
 
 
 def _is_ignored(name: str) -> str:
