@@ -15,6 +15,7 @@ from thinkingbox_data.grading.documents import (
     column_of,
     dotted,
     identical,
+    path_in,
     unpacked,
     value_at,
     without,
@@ -170,8 +171,7 @@ class Names:
         column, value = column_of(name, row), value_at(row, name)
         if not self.paths_in(table, column):
             return value
-        start = (name[len(column) + 1 :],) if name != column else ()
-        return without(unpacked(value), lambda path: self.has_part(table, column, path), start)
+        return without(unpacked(value), lambda path: self.has_part(table, column, path), path_in(column, name))
 
 
 def _splits(pattern: str) -> list[tuple[str, str]]:
@@ -193,7 +193,7 @@ class Graded:
     def counts_part(self, change: Change, name: str) -> bool:
         """Like `counts`, for a name that may be dotted."""
         column = column_of(name, change.row)
-        is_ignored = name != column and self.ignored.has_part(change.table, column, (name[len(column) + 1 :],))
+        is_ignored = self.ignored.has_part(change.table, column, path_in(column, name))
         return self.counts(change.table, column) and not is_ignored
 
     def columns(self, change: Change) -> list[str]:

@@ -68,6 +68,11 @@ def dotted(column: str, path: Path) -> str:
     return ".".join((column, *path))
 
 
+def path_in(column: str, name: str) -> Path:
+    """The path that a dotted name takes inside its column. It is empty for the column's own name."""
+    return () if name == column else (name[len(column) + 1 :],)
+
+
 def flattened(document: Json | None, prefix: str = "") -> Json:
     """Spread out nested mappings, so that `item.status` is a key of its own. An empty one stays as a value."""
     flat: Json = {}

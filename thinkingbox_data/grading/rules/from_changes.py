@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from thinkingbox_data.grading.changes import Change
-from thinkingbox_data.grading.documents import column_of, members, unpacked, value_at
+from thinkingbox_data.grading.documents import column_of, members, path_in, unpacked, value_at
 from thinkingbox_data.grading.rules.facts import TaskFacts
 from thinkingbox_data.grading.rules.generated import MadeUp, parts_of
 from thinkingbox_data.grading.values import is_plain_list, misspelling
@@ -79,7 +79,7 @@ class RuleWriter:
             return []
         parts += [f"{name}.{key}" for key in members(old) if key not in members(new)]
         column, ignored = column_of(name, change.row), self.facts.graded.ignored
-        parts = [it for it in parts if not ignored.has_part(change.table, column, (it[len(column) + 1 :],))]
+        parts = [it for it in parts if not ignored.has_part(change.table, column, path_in(column, it))]
         if change.kind == "added":  # in an added row, unnamed parts are free, so also say where a list ends
             return [*parts, f"{name}.{len(new)}"] if isinstance(new, list) else parts
         return list(filter(change.touches, parts))

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from thinkingbox_data.errors import quoted, unknown
 from thinkingbox_data.grading.changes import Names
 from thinkingbox_data.grading.column_types import column_type
-from thinkingbox_data.grading.documents import column_of
+from thinkingbox_data.grading.documents import column_of, path_in
 from thinkingbox_data.grading.rules.matchers import RuleError, plain_values
 from thinkingbox_data.grading.rules.model import CallRule, RowRule, Rules
 from thinkingbox_data.grading.values import misspelling
@@ -103,7 +103,7 @@ def _validate_row_rule(rule: RowRule, tables: Tables, ignored: Names) -> None:
     for part, name, matcher in rule.matchers():
         field = f"{rule.name}.{part}.{name}"
         column = require_column(name, tables[rule.table], field)
-        if part == "values" and ignored.has_part(rule.table, column, (name[len(column) + 1 :],) * (name != column)):
+        if part == "values" and ignored.has_part(rule.table, column, path_in(column, name)):
             raise RuleError(field, _is_ignored(f"{rule.table}.{name}"))
         for value in plain_values(matcher):
             if advice := misspelling(value, tables[rule.table].columns.get(name, "")):
