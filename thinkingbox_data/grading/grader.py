@@ -21,16 +21,16 @@ class ExactGrader:
 
     async def grade(self, trial: Trial, environment: Environment) -> Verdict:
         assert isinstance(environment, DomainEnvironment)
-        diff = differences(environment.sandbox, self.expected, trial.effects)
-        if self.ignored:
-            diff = [it for it in diff if not _is_ignored(it, self.ignored)]
+        diff = differences(environment.sandbox, self.expected, trial.effects, self._is_ignored)
         return Verdict(diff, near_miss=bool(diff) and is_near_miss(environment.sandbox, self.expected))
 
-
-def _is_ignored(difference: Difference, ignored: Names) -> bool:
-    table, column = difference.table, difference.field
-    if column and ignored.paths_in(table, column):
-        one, other = (ignored.rest_of(table, column, {column: it}) for it in (difference.actual, difference.expected))
-        if one == other:
-            return True
-    return ignored.has(table, column)
+    def _is_ignored(self, difference: Difference) -> bool:
+        if not self.ignored:
+            return False
+        table, column = difference.table, difference.field
+        if column and self.ignored.paths_in(table, column):
+            sides = (difference.actual, difference.expected)
+            one, other = (self.ignored.rest_of(table, column, {column: it}) for it in sides)
+            if one == other:
+                return True
+        return self.ignored.has(table, column)

@@ -1,7 +1,7 @@
 """The state verdict: how a trial's database differs from the one that the expected calls leave."""
 
 import json
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any
 
 from thinkingbox_data.errors import InputError
@@ -32,7 +32,12 @@ def unexpected_answer(number: int, expected: ExpectedCall, made: Call) -> str:
     return f"expected call {number} ({expected.tool}) {outcome}"
 
 
-def differences(actual: Sandbox, expected: Sandbox, effects: Sequence[Effect] | None = None) -> list[Difference]:
+def differences(
+    actual: Sandbox,
+    expected: Sandbox,
+    effects: Sequence[Effect] | None = None,
+    is_ignored: Callable[[Difference], bool] = lambda difference: False,
+) -> list[Difference]:
     """List how the `actual` database differs from the `expected` one. The state passes exactly when the list is empty.
 
     `effects` are those of `actual`, with the call numbers that they have in its trial.
@@ -46,7 +51,12 @@ def differences(actual: Sandbox, expected: Sandbox, effects: Sequence[Effect] | 
             got = _under_expected_keys(got, wanted, actual.start[name])
         if list(got.items()) != list(wanted.items()):
             start = graded_rows(table, actual.start[name].rows(keys))
-            found += _table_differences(table, start, got, wanted)
+            in_rows = _row_differences(table, start, got, wanted)
+            # Rows with an `id` are sorted by it, so if that differs, their order says nothing more.
+            only_order = list(got) != list(wanted) and all(is_ignored(it) and it.field != "id" for it in in_rows)
+            if only_order or not in_rows:
+                in_rows = [Difference(kind="row_order", table=name, actual=_keys(got), expected=_keys(wanted))]
+            found += [it for it in in_rows if not is_ignored(it)]
     for difference in found:
         if made := _last_write(effects or actual.effects, difference):
             difference.call = made.call
@@ -90,7 +100,7 @@ def _sorted_lists(value: Any) -> Any:
     return [_sorted_lists(item) for item in value]
 
 
-def _table_differences(table: type[Row], start: Keyed, got: Keyed, wanted: Keyed) -> list[Difference]:
+def _row_differences(table: type[Row], start: Keyed, got: Keyed, wanted: Keyed) -> list[Difference]:
     found = []
     for key in {**wanted, **got}:
         first, actual, expected = start.get(key), got.get(key), wanted.get(key)
@@ -105,9 +115,7 @@ def _table_differences(table: type[Row], start: Keyed, got: Keyed, wanted: Keyed
             if actual[field] != expected[field]:
                 was = first[field] if first else ...  # a new row's fields had no value before
                 found.append(_difference(place | {"field": field}, was, actual[field], expected[field]))
-    if found:
-        return found
-    return [Difference(kind="row_order", table=table.__table__, key={}, actual=_keys(got), expected=_keys(wanted))]
+    return found
 
 
 def _difference(place: Json, was: Any, actual: Any, expected: Any) -> Difference:

@@ -63,6 +63,18 @@ def test_expect_and_conduct_in_a_python_domain(tmp_path, trial_of):
     ]
 
 
+@pytest.mark.parametrize("title", ["Ferns", "Another title"])
+def test_an_ignored_column_does_not_hide_rows_in_another_order(tmp_path, trial_of, title):
+    def add(isbn, title="Ferns"):
+        return {"tool": "add_book", "arguments": {"book": {"isbn": isbn, "title": title}}}
+
+    task = {"expected_calls": [add("3"), add("4")]}
+    suite = write_library(tmp_path / "s", task, ignore=["books.title"])
+    assert trial_of(suite, add("3", title), add("4")).passed
+    assert [it.kind for it in trial_of(suite, add("4"), add("3", title)).diff] == ["row_order"]
+    assert trial_of(write_library(tmp_path / "t", task, ignore=["books"]), add("4"), add("3", title)).passed
+
+
 def test_stored_text_is_judged_as_a_rubric_is(tmp_path, trial_of, endpoint):
     suite, answers = write_library(tmp_path / "s", JUDGED), [500]
     chat = endpoint(judge=lambda _: answers[0])
