@@ -34,6 +34,17 @@ def closed_port():
         yield holder.getsockname()[1]
 
 
+@contextmanager
+def exempt_from_a_dead_proxy(monkeypatch):
+    """Yield a host's name that leads to loopback, and that only NO_PROXY's wildcard keeps from a proxy that is down."""
+    resolve = socket.getaddrinfo
+    monkeypatch.setattr(socket, "getaddrinfo", lambda host, *rest, **named: resolve("127.0.0.1", *rest, **named))
+    with closed_port() as proxy:
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{proxy}")
+        monkeypatch.setenv("no_proxy", "*.a.test")
+        yield "inside.a.test"
+
+
 def talk(scratch, command, conversation, timeout=60, mode="legacy", **options):
     """Start the command, if there is one, and return what `await conversation(connection)` does."""
 

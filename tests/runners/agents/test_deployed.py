@@ -20,6 +20,7 @@ import thinkingbox_data as tb
 from support import agent_kit
 from support.agent_files import MODEL, TOOLS, program, service, write_agent
 from support.chat import calls, in_turn, replaying
+from support.connections import exempt_from_a_dead_proxy
 from support.serving import ENVIRONMENT, TBX
 from support.systems import LATE, MARK_LATE, quiet_task, rows_of, write_suite
 from thinkingbox_loaders.suites import load_suite
@@ -99,6 +100,19 @@ def test_a_service_that_runs_already_is_handed_each_trials_tools(run_with, answe
     with running(lambda body, request: agent_kit.lend(request.headers["x-tools"]) and answer) as url:
         run = run_with(write_agent(HERE, "", url=url, headers={"X-Tools": "{mcp_url}"}, reply=reply), trials=3)
     assert [(it.passed, it.final_message) for it in run.iter_trials()] == [(True, "Lent. <DONE>")] * 3
+
+
+def test_a_service_is_reached_by_the_same_rule_for_proxies_as_a_model(run_with, monkeypatch):
+    def answer(body, request):
+        return agent_kit.lend(request.headers["x-tools"]) and (200, "Lent. <DONE>", "text/plain")
+
+    with running(answer) as url, exempt_from_a_dead_proxy(monkeypatch) as host:
+        monkeypatch.setenv("no_proxy", "127.0.0.1,*.a.test")
+        agent = write_agent(HERE, "", url=url.replace("127.0.0.1", host), headers={"X-Tools": "{mcp_url}"})
+        assert only(run_with(agent)).passed
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        with pytest.raises(tb.InputError, match="cannot be reached"):
+            run_with(agent, out="other")
 
 
 def test_a_program_asks_the_user_and_starts_in_an_empty_folder(run_with, monkeypatch):

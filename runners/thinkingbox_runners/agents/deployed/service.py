@@ -13,10 +13,10 @@ import aiohttp
 from yarl import URL
 
 from thinkingbox_data.errors import quoted
-from thinkingbox_data.loopback import is_loopback
 from thinkingbox_runners.agents.deployed.failures import Crash, Misfit, Unready
 from thinkingbox_runners.agents.deployed.placeholders import Placeholders
 from thinkingbox_runners.agents.deployed.process import MAX_REPLY_BYTES, POLL_SECONDS, AgentProcess, how_it_ended
+from thinkingbox_runners.models.formats.posting import proxy_for
 from thinkingbox_runners.models.relay.streams import events
 from thinkingbox_runners.trial.harness import Abandoned
 
@@ -37,7 +37,7 @@ class Service:
             connector=aiohttp.TCPConnector(force_close=True),  # or a server could close an idle connection under us
             timeout=aiohttp.ClientTimeout(),
             cookie_jar=aiohttp.CookieJar(unsafe=True),
-            trust_env=not is_loopback(self._address.hostname or ""),
+            proxy=proxy_for(self._address.geturl()),
         )
 
     async def close(self) -> None:

@@ -7,7 +7,7 @@ import pytest
 from mcp.server.mcpserver import Context, MCPServer
 from pydantic import BaseModel
 
-from support.connections import closed_port, free_port, scripted
+from support.connections import closed_port, exempt_from_a_dead_proxy, free_port, scripted
 from thinkingbox_data.listener import Address, Listener
 from thinkingbox_data.sandbox.environment import EnvironmentFailure
 from thinkingbox_data.systems.connection import Connection
@@ -69,6 +69,19 @@ def test_a_refused_greeting_names_its_cause_and_no_secret(talk, path, headers, c
 def test_a_port_that_never_opens_names_its_cause(talk, program, timeout, cause):
     with closed_port() as port, pytest.raises(EnvironmentFailure, match=f"(?s){cause}"):
         talk(program and [sys.executable, "-c", program], greeting, timeout, url=url(port))
+
+
+def test_a_server_is_reached_by_the_same_rule_for_proxies_as_a_model(talk, monkeypatch):
+    def call(connection):
+        return connection.call("do", {"result": OK})
+
+    with exempt_from_a_dead_proxy(monkeypatch) as host:
+        port, headers = free_port(), {"Authorization": "Bearer t0"}
+        address = f"http://{host}:{port}/mcp"
+        assert talk(scripted(port=port, token="t0"), call, 5, url=address, headers=headers) == ("ok", False)
+        monkeypatch.setenv("no_proxy", "*.b.test")
+        with pytest.raises(EnvironmentFailure, match="connection refused"):
+            talk(scripted(port=port, token="t0"), call, 0.5, url=address, headers=headers)
 
 
 class Consent(BaseModel):
