@@ -10,7 +10,8 @@ from thinkingbox_loaders.files import is_run, user_path
 from thinkingbox_loaders.gate import Gate
 from thinkingbox_loaders.run import Run
 from thinkingbox_loaders.runs.folder import RunFolder
-from thinkingbox_runners.campaign.campaign import Campaign, explain_early_stop
+from thinkingbox_runners.campaign.budget import Budget
+from thinkingbox_runners.campaign.campaign import Campaign
 from thinkingbox_runners.campaign.dry_run.result import DryRun
 from thinkingbox_runners.campaign.plan import Plan, Tasks, choose_tasks, full_disk_explained, prepare, throttle_for
 from thinkingbox_runners.campaign.resume import default_folder, resumed
@@ -176,14 +177,10 @@ def _sweep_folder(options: Options) -> Path:
 
 
 async def _play_campaign(plan: Plan, folder: RunFolder) -> None:
-    campaign = Campaign(folder, plan.prepared, throttle_for(plan.options), plan.options["budget"])
+    campaign = Campaign(plan, folder, throttle_for(plan.options), Budget(plan.options["budget"]))
     remaining, graded = campaign.schedule.remaining, campaign.already_graded
     if not remaining:
         say(f"{folder.path} is complete: nothing is left to play. For a fresh run, name another folder with --out.")
         return
     say(f"Resuming {folder.path}: {graded:,} trials graded, {remaining:,} to go." if graded else f"Run: {folder.path}")
-    if not campaign.can_start:  # not even a probe of the models is paid for
-        explain_early_stop([campaign])
-        return
-    async with plan.open_runner(folder, campaign.throttle) as runner:
-        await campaign.play(runner)
+    await campaign.play()

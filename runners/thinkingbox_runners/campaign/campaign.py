@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import closing
 from functools import partial
 
-from thinkingbox_data.backends import Backends
 from thinkingbox_data.console import say
 from thinkingbox_data.errors import InputError
 from thinkingbox_data.sandbox.environment import FatalEnvironmentFailure
@@ -15,6 +14,7 @@ from thinkingbox_loaders.runs import ledger
 from thinkingbox_loaders.runs.folder import RunFolder
 from thinkingbox_metrics.provisional import Rounds
 from thinkingbox_runners.campaign.budget import Budget, OverBudget, TrialCosts, charge_all
+from thinkingbox_runners.campaign.plan import Plan
 from thinkingbox_runners.campaign.progress import Progress
 from thinkingbox_runners.campaign.runner import Job, JobResult, LocalRunner, TrialRunner
 from thinkingbox_runners.campaign.schedule import Schedule
@@ -25,26 +25,23 @@ from thinkingbox_runners.trial.usage import charge
 
 MAX_ERRORS_IN_A_ROW = 10
 
+OnTrial = Callable[["Campaign", Trial], None]  # called once a trial is stored
+
 
 class Campaign:
     """Plays the trials that one run still lacks. Campaigns played together share a `Throttle` and a `Budget`."""
 
-    def __init__(
-        self, folder: RunFolder, backends: Backends, concurrency: int | Throttle | None, budget: float | Budget | None
-    ) -> None:
+    def __init__(self, plan: Plan, folder: RunFolder, throttle: Throttle, budget: Budget) -> None:
+        self.plan, self.folder, self.throttle, self.budget = plan, folder, throttle, budget
         self.name = folder.path.name
-        self.throttle = concurrency if isinstance(concurrency, Throttle) else Throttle(concurrency)
-        self.budget = budget if isinstance(budget, Budget) else Budget(budget)
         self.costs = TrialCosts()
         self.gave_up: str | None = None  # the last of too many errors in a row
-        self._folder = folder
-        suite, in_use = backends.suite, backends.by_scenario().values()
+        suite, in_use = plan.prepared.suite, plan.prepared.by_scenario().values()
         self.most_open = min((it.most_open for it in in_use if it.most_open), default=MAX_CONCURRENCY)
         self._trials_ahead = max((it.trials_ahead for it in in_use), default=0)
-        if self._trials_ahead:  # each trial has processes of its own, so a model's spare room is no reason for more
-            self.throttle.stay_put()
+        if self._trials_ahead or ((file := plan.participants.agent_file) and file.reach.command):
+            throttle.stay_put()  # each trial has processes of its own, so a model's spare room is no reason for more
         self._errors_in_a_row: Counter[str] = Counter()
-        self._task_count = len(suite.tasks)
 
         info = folder.info
         self.rounds = Rounds([task.task_ref for task in suite.tasks], info.trials or 0, info.stop_early)
@@ -67,14 +64,19 @@ class Campaign:
         self._cut_short = ledger.unsettled(folder.path)
         self.budget.spent += sum(bill.cost_usd or 0 for bills in self._cut_short.values() for bill in bills)
 
-    async def play(self, runner: TrialRunner) -> None:
-        with closing(Progress([self], self.budget)) as progress:
-            await play_together({self: runner}, progress)
+    async def play(
+        self, on_trial: OnTrial = lambda campaign, trial: None, wrap: Callable[[TrialRunner], TrialRunner] | None = None
+    ) -> None:
+        """Play this campaign by itself, and say why if it stops early. `wrap` can change how a trial is played."""
+        if self.can_start:  # or else not even a probe of the models is paid for
+            async with self.plan.open_runner(self.folder, self.throttle) as runner:
+                with closing(Progress([self], self.budget)) as progress:
+                    await play_together({self: wrap(runner) if wrap else runner}, progress, on_trial)
         explain_early_stop([self])
 
     @property
     def has_errors(self) -> bool:
-        return any(row["status"] == "error" for row in self._folder.rows(["status"]))
+        return any(row["status"] == "error" for row in self.folder.rows(["status"]))
 
     @property
     def can_start(self) -> bool:
@@ -90,7 +92,7 @@ class Campaign:
         retries = earlier.retries + 1 if earlier else 0
         upcoming = [key[0], *self.schedule.upcoming(self._trials_ahead - 1)] if self._trials_ahead else []
         try:
-            with self.budget.account(self.costs, partial(ledger.record, self._folder.path, key, retries)) as account:
+            with self.budget.account(self.costs, partial(ledger.record, self.folder.path, key, retries)) as account:
                 played = await runner.play(Job(*key, unjudged=unjudged, upcoming=upcoming), account)
         except OverBudget:
             return None
@@ -100,7 +102,7 @@ class Campaign:
         if earlier and not unjudged:
             charge(trial, earlier.tokens, earlier.cost_usd)
         charge_all(trial, self._cut_short.pop(key, ()))
-        self._folder.append(trial)
+        self.folder.append(trial)
         self._note(trial)
         return played
 
@@ -115,15 +117,11 @@ class Campaign:
             return
         errors[trial.task_ref] += 1
         # Errors in one task alone may be that task's doing.
-        if errors.total() >= MAX_ERRORS_IN_A_ROW and len(errors) >= min(2, self._task_count):
+        if errors.total() >= MAX_ERRORS_IN_A_ROW and len(errors) >= min(2, len(self.plan.info.task_refs)):
             self.gave_up = trial.error
 
 
-async def play_together(
-    runners: Mapping[Campaign, TrialRunner],
-    progress: Progress,
-    on_trial: Callable[[Campaign, Trial], None] = lambda campaign, trial: None,
-) -> None:
+async def play_together(runners: Mapping[Campaign, TrialRunner], progress: Progress, on_trial: OnTrial) -> None:
     """Play the campaigns' trials, always starting the next from the one that is furthest behind.
 
     Runs and sweeps share this one loop. It ends when no trial is open and no campaign can start another.

@@ -81,8 +81,6 @@ class Plan:
     @asynccontextmanager
     async def open_runner(self, folder: RunFolder, throttle: Throttle) -> AsyncIterator[TrialRunner]:
         opened: AbstractAsyncContextManager[TrialRunner]
-        if (file := self.participants.agent_file) and file.reach.command:
-            throttle.stay_put()  # each trial has a process, so a model's spare room is no reason for more
         if self.options["ray"] is None:
             opened = open_local_runner(
                 self.prepared, self.participants, folder.path, folder.scratch, throttle.push_back

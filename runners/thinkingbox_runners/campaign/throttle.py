@@ -39,11 +39,7 @@ class Throttle:
         self._servers: dict[int, _Room] = {}
 
     def stay_put(self) -> None:
-        """Stop the ceiling from following the servers' load.
-
-        It is for runs in which each open trial is a process too, so that a model server's spare room is no reason for
-        more.
-        """
+        """Stop the ceiling from following the servers' load."""
         self._is_automatic = False
 
     def push_back(self) -> None:

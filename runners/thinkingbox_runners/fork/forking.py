@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
@@ -18,10 +17,9 @@ from thinkingbox_loaders.run import ImportedRun, Run
 from thinkingbox_loaders.runs.folder import RunFolder
 from thinkingbox_metrics.phrases import one_line
 from thinkingbox_runners.campaign.budget import Budget, Meter
-from thinkingbox_runners.campaign.campaign import Campaign, explain_early_stop, play_together
+from thinkingbox_runners.campaign.campaign import Campaign
 from thinkingbox_runners.campaign.departures import A_FORK, EDITED, departures
 from thinkingbox_runners.campaign.plan import Plan, prepare, throttle_for
-from thinkingbox_runners.campaign.progress import Progress
 from thinkingbox_runners.campaign.runner import Job, JobResult, TrialRunner
 from thinkingbox_runners.fork.choices import ForkKeywords, fork_options, fork_roles, without_fix
 from thinkingbox_runners.fork.result import Fork, Step
@@ -158,18 +156,13 @@ class _Forker:
             plan = Plan.of(suite, prepared, participants, options)
             path = self._home / self._describe(plan, name)
             with plan.stored_in(path, grows=True) as folder:
-                stored = _rows(folder)
-                campaign = Campaign(folder, prepared, throttle_for(options), self._budget)
-                for row in stored:
+                campaign = Campaign(plan, folder, throttle_for(options), self._budget)
+                for row in _rows(folder):
                     if search and row["status"] == "graded":
                         search.add(row[STEP_KEY], row["passed"])
                 if search and search.is_sure:
                     campaign.schedule.skip_the_rest()
-                if campaign.can_start:
-                    async with plan.open_runner(folder, campaign.throttle) as runner:
-                        with closing(Progress([campaign], self._budget)) as progress:
-                            await play_together({campaign: _FromStep(runner, self._source, step)}, progress, learn)
-                explain_early_stop([campaign])
+                await campaign.play(learn, lambda runner: _FromStep(runner, self._source, step))
                 rows = _rows(folder)
                 if search and not campaign.schedule.remaining:  # it was never meant to play its whole allowance
                     folder.write_info(folder.info.model_copy(update={"trials": len(rows)}))

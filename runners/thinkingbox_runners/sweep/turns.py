@@ -4,7 +4,7 @@ import asyncio
 import math
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from thinkingbox_data.console import say
 from thinkingbox_data.trials import Trial
@@ -18,23 +18,15 @@ from thinkingbox_runners.models.roles import Roles
 from thinkingbox_runners.sweep.race import Race
 
 
-@dataclass(frozen=True)
-class _Entrant:
-    plan: Plan
-    folder: RunFolder
-    campaign: Campaign
-
-
 async def play_sweep(plans: dict[RunFolder, Plan], race: Race | None) -> bool:
     """Play a sweep's runs. Returns whether they are complete, with no trial left to play and no errors."""
     options = next(iter(plans.values())).options
     budget, turns = Budget(options["budget"]), []
     for folders in await asyncio.to_thread(_turns, plans):
         throttle = throttle_for(options)
-        turns.append([_Entrant(plans[it], it, Campaign(it, plans[it].prepared, throttle, budget)) for it in folders])
-    entrants = [entrant for turn in turns for entrant in turn]
-    campaigns = [entrant.campaign for entrant in entrants]
-    pace = _Pace(entrants, race)
+        turns.append([Campaign(plans[folder], folder, throttle, budget) for folder in folders])
+    campaigns = [campaign for turn in turns for campaign in turn]
+    pace = _Pace(campaigns, race)
     graded, remaining = sum(it.already_graded for it in campaigns), sum(it.schedule.remaining for it in campaigns)
     say(f"Sweep of {len(campaigns)} runs: {graded:,} trials graded, {'at most ' * bool(race)}{remaining:,} to go.")
     if remaining:
@@ -62,13 +54,13 @@ def _turns(plans: dict[RunFolder, Plan]) -> list[list[RunFolder]]:
 class _Pace:
     """Says how far each campaign may play for now."""
 
-    def __init__(self, entrants: Sequence[_Entrant], race: Race | None) -> None:
-        self._campaigns = {entrant.campaign.name: entrant.campaign for entrant in entrants}
+    def __init__(self, campaigns: Sequence[Campaign], race: Race | None) -> None:
+        self._campaigns = {campaign.name: campaign for campaign in campaigns}
         self._race = race
         self._reach: float | None = None
-        for entrant in entrants if race else ():
-            for row in entrant.folder.rows(["status", "passed"]):
-                self._add(entrant.campaign, row["task_ref"], row["trial"], row["status"], row["passed"])
+        for campaign in campaigns if race else ():
+            for row in campaign.folder.rows(["status", "passed"]):
+                self._add(campaign, row["task_ref"], row["trial"], row["status"], row["passed"])
         self._update()
 
     def reach(self, rounds: float | None) -> None:
@@ -96,7 +88,7 @@ class _Pace:
             campaign.schedule.horizon = self._reach or (race.horizon if race and not is_stopped else math.inf)
 
 
-async def _take_turns(turns: list[list[_Entrant]], pace: _Pace, progress: Progress, trials: int, in_step: bool) -> None:
+async def _take_turns(turns: list[list[Campaign]], pace: _Pace, progress: Progress, trials: int, in_step: bool) -> None:
     """Play the turns one after another.
 
     With `in_step`, as under a race or a budget, they take turns repeatedly so that none gets far ahead. Loading a model
@@ -104,31 +96,28 @@ async def _take_turns(turns: list[list[_Entrant]], pace: _Pace, progress: Progre
     """
     reach = 1 if in_step else math.inf
     while True:
-        turns = [
-            turn for turn in turns if any(it.campaign.schedule.remaining and not it.campaign.gave_up for it in turn)
-        ]
+        turns = [turn for turn in turns if any(it.schedule.remaining and not it.gave_up for it in turn)]
         is_last = len(turns) < 2 or reach >= trials
         pace.reach(None if len(turns) < 2 else math.inf if is_last else reach)
         for turn in turns:
-            if any(entrant.campaign.can_start for entrant in turn):
-                await _play_turn([entrant for entrant in turn if entrant.campaign.schedule.remaining], pace, progress)
+            if any(campaign.can_start for campaign in turn):
+                await _play_turn([campaign for campaign in turn if campaign.schedule.remaining], pace, progress)
         if is_last:
             return
         reach *= 2
 
 
-async def _play_turn(entrants: list[_Entrant], pace: _Pace, progress: Progress) -> None:
-    first = entrants[0]
-    models = [settings for entrant in entrants for _, settings in entrant.plan.participants.roles.items()]
+async def _play_turn(campaigns: list[Campaign], pace: _Pace, progress: Progress) -> None:
+    first = campaigns[0]
+    models = [settings for campaign in campaigns for _, settings in campaign.plan.participants.roles.items()]
     async with AsyncExitStack() as stack:
         if (local := next(filter(needs_server, models), None)) and not first.plan.options["ray"]:
             log = first.folder.path / f"{local.provider}-sweep.log"
             models = await stack.enter_async_context(open_shared_server(models, log, say))
         served, runners = iter(models), {}
-        for entrant in entrants:
-            participants = entrant.plan.participants
+        for campaign in campaigns:
+            participants = campaign.plan.participants
             roles = Roles(**{role: next(served) for role, _ in participants.roles.items()})
-            plan = replace(entrant.plan, participants=replace(participants, roles=roles))
-            opened = plan.open_runner(entrant.folder, entrant.campaign.throttle)
-            runners[entrant.campaign] = await stack.enter_async_context(opened)
+            plan = replace(campaign.plan, participants=replace(participants, roles=roles))
+            runners[campaign] = await stack.enter_async_context(plan.open_runner(campaign.folder, campaign.throttle))
         await play_together(runners, progress, pace.note)
