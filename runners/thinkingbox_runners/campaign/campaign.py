@@ -16,7 +16,7 @@ from thinkingbox_metrics.provisional import Rounds
 from thinkingbox_runners.campaign.budget import Budget, OverBudget, TrialCosts, charge_all
 from thinkingbox_runners.campaign.plan import Plan
 from thinkingbox_runners.campaign.progress import Progress
-from thinkingbox_runners.campaign.runner import Job, JobResult, LocalRunner, TrialRunner
+from thinkingbox_runners.campaign.runner import Job, JobResult, TrialRunner
 from thinkingbox_runners.campaign.schedule import Schedule
 from thinkingbox_runners.campaign.throttle import Throttle
 from thinkingbox_runners.options import MAX_CONCURRENCY
@@ -128,7 +128,7 @@ async def play_together(runners: Mapping[Campaign, TrialRunner], progress: Progr
     """
     throttle = next(iter(runners)).throttle
     most = min(sum(campaign.schedule.remaining for campaign in runners), *(campaign.most_open for campaign in runners))
-    room = room_for_trials(most) if any(isinstance(it, LocalRunner) for it in runners.values()) else most
+    room = room_for_trials(most) if any(campaign.plan.options["ray"] is None for campaign in runners) else most
     open_trials: set[asyncio.Task[None]] = set()
     broken: list[FatalEnvironmentFailure] = []
     ended: asyncio.Queue[asyncio.Task[None]] = asyncio.Queue()

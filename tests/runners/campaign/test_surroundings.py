@@ -44,6 +44,15 @@ def test_under_a_hard_limit_fewer_trials_are_opened_and_it_says_so(endpoint, pla
     assert "ulimit -n" in capsys.readouterr().err
 
 
+def test_a_fork_keeps_to_the_limit_on_files_too(endpoint, play, monkeypatch, capsys):
+    run = play(endpoint(agent=LENDS))
+    with monkeypatch.context() as patch:
+        patch.setattr(resource, "getrlimit", lambda _: (1, 1))
+        patch.setattr(resource, "setrlimit", lambda _, limits: None)
+        assert tb.fork(run, "lend:0", at=0, trials=2, preflight=False).complete
+    assert "has room for 1 open" in capsys.readouterr().err
+
+
 def test_runs_that_overlap_put_the_collectors_thresholds_back(library, tmp_path):
     before, dataset = gc.get_threshold(), library()
     assert before[0] < runtime._ALLOCATIONS_BETWEEN_COLLECTIONS
