@@ -58,7 +58,7 @@ class TrialRunner(Protocol):
     def agent_copies(self) -> int:
         """How many copies of the agent's model the trials are spread over."""
 
-    async def play(self, job: Job, meter: Meter | None = None) -> JobResult:
+    async def play(self, job: Job, meter: Meter) -> JobResult:
         """Play one trial, asking the `meter` before each request. Raises `OverBudget` if the budget stops the trial."""
 
 

@@ -67,7 +67,7 @@ class _FromStep:
         self.provenance, self.loads, self.agent_copies = runner.provenance, runner.loads, runner.agent_copies
         self.runner, self.source, self.step = runner, source, step
 
-    async def play(self, job: Job, meter: Meter | None = None) -> JobResult:
+    async def play(self, job: Job, meter: Meter) -> JobResult:
         if job.unjudged:
             return await self.runner.play(job, meter)
         # Seeds are derived from a trial's number, so use numbers beyond any that the run itself has.

@@ -109,7 +109,7 @@ class WorkerPool:
                 worker.kill()
             await cancel_all(tasks)
 
-    async def play(self, job: Job, meter: Meter | None = None) -> JobResult:
+    async def play(self, job: Job, meter: Meter) -> JobResult:
         self._open_trials += 1
         self._most_open_trials = max(self._most_open_trials, self._open_trials)
         lost: list[Bill] = []
@@ -120,7 +120,7 @@ class WorkerPool:
         charge_all(played.trial, lost)
         return played
 
-    async def _play_until_done(self, job: Job, meter: Meter | None, lost: list[Bill]) -> JobResult:
+    async def _play_until_done(self, job: Job, meter: Meter, lost: list[Bill]) -> JobResult:
         for _ in range(MAX_PLAYS):
             await self._until(lambda: bool(self._playing()))
             workers, bills = self._playing(), list[Bill]()

@@ -87,7 +87,7 @@ class RemoteWorker:
         if failure:
             raise failure if isinstance(failure, InputError) else WorkerLost(str(failure))
 
-    async def play(self, job: Job, meter: Meter | None, bills: list[Bill]) -> WorkerReply:
+    async def play(self, job: Job, meter: Meter, bills: list[Bill]) -> WorkerReply:
         """Play a trial on this worker.
 
         Each bill is added to `bills` as it comes, so the cost is known even if the worker is lost.
@@ -110,15 +110,14 @@ class RemoteWorker:
                 say(f"Warning: trial {job.trial} of {job.task_ref} is stored, but not its database: {error}")
         return outcome
 
-    async def _follow(self, job: Job, meter: Meter | None, bills: list[Bill]) -> WorkerReply:
+    async def _follow(self, job: Job, meter: Meter, bills: list[Bill]) -> WorkerReply:
         ticket = next(self._tickets)
         event = await self._actor.play.remote(ticket, job)
         while not isinstance(event, WorkerReply):
             may_request = None
             if isinstance(event, Bill):
                 bills.append(event)
-                if meter:
-                    meter.add(event)
+                meter.add(event)
             else:
                 may_request = await _is_within_budget(meter)
             event = await self._actor.go_on.remote(ticket, may_request)
@@ -142,10 +141,9 @@ class RemoteWorker:
                 log.write(gained)
 
 
-async def _is_within_budget(meter: Meter | None) -> bool:
+async def _is_within_budget(meter: Meter) -> bool:
     try:
-        if meter:
-            await meter.before_request()
+        await meter.before_request()
     except OverBudget:
         return False
     return True
