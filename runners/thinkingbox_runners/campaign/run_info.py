@@ -15,7 +15,6 @@ from thinkingbox_data.systems.backend import server_fingerprint
 from thinkingbox_data.tasks import TEST_SPLIT, Json, Suite
 from thinkingbox_data.trials import Role
 from thinkingbox_loaders.runs.stored import SYSTEM_PROMPT_FILE
-from thinkingbox_runners.agent_files.description import AgentFile
 from thinkingbox_runners.campaign.departures import departures
 from thinkingbox_runners.code_digests import built_in_digests, domain_digests, function_digests
 from thinkingbox_runners.flags import flags_of
@@ -83,14 +82,14 @@ def describe_run(
 
 def _own_agent(participants: Participants) -> tuple[Json, Json]:
     """Describe the user's own agent. Returns its entry in run.json, and the part that must match for a resume."""
-    agent, model = participants.agent, participants.roles.agent
+    model = participants.roles.agent
     behind = {"behind": model.public()} if model else {}
-    if isinstance(agent, AgentFile):
-        name = f"{agent.name} with {model.model}" if model else agent.name
-        speech = {"ask_user": True} if participants.roles.user and not agent.reach.url else {}
-        return {"model": name, "own_agent": True, "file": agent.path} | behind | speech, {"own_agent": True}
-    assert agent
-    identity = {"model": function_name(agent), "own_agent": True}
+    if file := participants.agent_file:
+        name = f"{file.name} with {model.model}" if model else file.name
+        speech = {"ask_user": True} if participants.roles.user and not file.reach.url else {}
+        return {"model": name, "own_agent": True, "file": file.path} | behind | speech, {"own_agent": True}
+    assert participants.agent_function
+    identity = {"model": function_name(participants.agent_function), "own_agent": True}
     return identity | behind, identity
 
 

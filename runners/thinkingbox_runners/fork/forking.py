@@ -29,6 +29,7 @@ from thinkingbox_runners.runtime import run_blocking
 from thinkingbox_runners.trial.episode import History
 from thinkingbox_runners.trial.participants import Participants
 from thinkingbox_runners.trial.record import database_name
+from thinkingbox_runners.trial.usage import total_cost
 
 FORKS = "forks"
 STEP_KEY = "fork_at"  # in the metadata of a fork's trials
@@ -98,9 +99,7 @@ class _Forker:
             raise InputError(
                 f"--at must be from 0 to {len(self._replies)}, the agent's replies in that trial, not {at}."
             )
-        self.result.steps = _steps(await self._play_fork(f"at-{at}", self._given, trials, lambda: at)) or [
-            Step(at, 0, 0)
-        ]
+        self.result.steps = await self._play_fork(f"at-{at}", self._given, trials, lambda: at) or [Step(at, 0, 0)]
 
     async def search(self, trials: int) -> None:
         source, result, own = self._source, self.result, without_fix(self._run.info, self._given)
@@ -115,11 +114,11 @@ class _Forker:
         for passed in others:
             search.add(0, passed)
 
-        result.steps = _steps(await self._play_fork("search", own, SEARCH_ALLOWANCE * trials, search.next_step, search))
+        result.steps = await self._play_fork("search", own, SEARCH_ALLOWANCE * trials, search.next_step, search)
         result.decided_at, result.conclusion = search.decided_at, self._conclusion(search)
         if own != self._given and (reply := search.decided_at):
-            played = await self._play_fork(f"at-{reply - 1}", self._given, trials, lambda: reply - 1)
-            result.fix = next(iter(_steps(played)), None)
+            steps = await self._play_fork(f"at-{reply - 1}", self._given, trials, lambda: reply - 1)
+            result.fix = next(iter(steps), None)
         elif own != self._given:
             result.conclusion += " So your changes were not tried: give --at to choose where."
 
@@ -139,8 +138,8 @@ class _Forker:
 
     async def _play_fork(
         self, name: str, given: Json, trials: int, step: Callable[[], int], search: Search | None = None
-    ) -> list[Json]:
-        """Play the trials that the fork's folder still lacks, and return the rows of all its graded trials."""
+    ) -> list[Step]:
+        """Play the trials that the fork's folder still lacks, and return how all its graded trials did, by step."""
 
         def learn(campaign: Campaign, trial: Trial) -> None:
             if search and trial.status == "graded":
@@ -167,7 +166,7 @@ class _Forker:
                 if search and not campaign.schedule.remaining:  # it was never meant to play its whole allowance
                     folder.write_info(folder.info.model_copy(update={"trials": len(rows)}))
         self._account(path, rows, finished=not campaign.schedule.remaining)
-        return [row for row in rows if row["status"] == "graded"]
+        return _steps([row for row in rows if row["status"] == "graded"])
 
     def _describe(self, plan: Plan, name: str) -> str:
         """Mark the plan's run as a fork, and return its folder's name, which differs for each fix that is tried."""
@@ -184,11 +183,11 @@ class _Forker:
         return f"{name}-{_digest(settings)}"
 
     def _account(self, path: Path, rows: list[Json], finished: bool) -> None:
-        result, costs = self.result, [self.result.cost_usd, *(row["cost_usd"] for row in rows)]
+        result = self.result
         result.folders += [path] * bool(rows)
         result.errored += sum(row["status"] == "error" for row in rows)
         result.complete &= finished and not result.errored
-        result.cost_usd = None if None in costs else sum(filter(None, costs))
+        result.cost_usd = total_cost([result.cost_usd, *(row["cost_usd"] for row in rows)])
 
 
 def _rows(folder: RunFolder) -> list[Json]:

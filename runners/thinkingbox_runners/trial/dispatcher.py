@@ -121,12 +121,9 @@ class ToolDispatcher:
         if fault := self._faults.before_call():
             return Call.failure(name, arguments, FAULT_MESSAGES[fault], fault)
         call = await self._environment.call(name, arguments)
-        if await self._note_changes() and (fault := self._faults.after_write()):
-            return Call.failure(name, arguments, FAULT_MESSAGES[fault], fault).model_copy(update={"ran": True})
-        return call
-
-    async def _note_changes(self) -> bool:
         with self._clock.paused():  # a deployed agent waits for its tools, but not for our look at the records
             changes = await self._environment.changes()
         self.effects += of_call(len(self.calls), changes)
-        return bool(changes)
+        if changes and (fault := self._faults.after_write()):
+            return Call.failure(name, arguments, FAULT_MESSAGES[fault], fault).model_copy(update={"ran": True})
+        return call

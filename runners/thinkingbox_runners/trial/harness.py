@@ -20,11 +20,7 @@ from thinkingbox_loaders.redaction import cause
 from thinkingbox_runners.models.base import EndpointError, FatalEndpointError, Model
 from thinkingbox_runners.models.connect import Models, open_models
 from thinkingbox_runners.models.preflight import preflight
-from thinkingbox_runners.options import (
-    fault_rates,
-    model_seed,
-    seed_for,
-)
+from thinkingbox_runners.options import fault_rates, model_seed, seed_for
 from thinkingbox_runners.trial.dispatcher import Faults, ToolDispatcher
 from thinkingbox_runners.trial.episode import Episode, History
 from thinkingbox_runners.trial.judging.judge import judge_trial

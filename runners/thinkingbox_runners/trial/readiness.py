@@ -6,6 +6,7 @@ from thinkingbox_data.console import say
 from thinkingbox_data.grading.rules import rules_of
 from thinkingbox_data.seams import Backend
 from thinkingbox_data.tasks import Suite, Task
+from thinkingbox_metrics.phrases import listed
 from thinkingbox_runners.models.roles import Roles
 
 
@@ -23,10 +24,9 @@ def require_models(suite: Suite, roles: Roles) -> None:
         raise suite.error(task.task_ref, "truthful", problem)
     unscripted = [it.task_ref for it in suite.tasks if not it.expected_calls and rules_of(it).asks_for_calls]
     if unscripted and script not in (None, "noop"):
-        others = f" and {len(unscripted) - 1:,} more" if len(unscripted) > 1 else ""
         say(
-            f"Warning: scripted/{script} plays a task's expected_calls, so it does nothing on {unscripted[0]}{others}, "
-            "where there are none. Add them, or name a real model with --model."
+            f"Warning: scripted/{script} plays a task's expected_calls, so it does nothing on "
+            f"{listed(unscripted, most=1)}, where there are none. Add them, or name a real model with --model."
         )
 
 
@@ -45,8 +45,7 @@ def needed_tools(task: Task, backend: Backend) -> list[str]:
 def warn_of_left_out_tools(by_task: Mapping[str, Sequence[str]]) -> None:
     if task_refs := [task_ref for task_ref, tools in by_task.items() if tools]:
         tools = dict.fromkeys(name for task_ref in task_refs for name in by_task[task_ref])
-        others = f" and {len(task_refs) - 1:,} more" if len(task_refs) > 1 else ""
         say(
-            f"Warning: --allow-tools or --deny-tools leaves out {', '.join(tools)}, which {task_refs[0]}{others} may "
-            "need. A failure there may be no fault of the agent's."
+            f"Warning: --allow-tools or --deny-tools leaves out {', '.join(tools)}, which {listed(task_refs, most=1)} "
+            "may need. A failure there may be no fault of the agent's."
         )

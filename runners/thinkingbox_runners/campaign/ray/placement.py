@@ -44,7 +44,7 @@ class Requirements:
             replicas=bool(served),
             # A worker's servers share its GPUs, as they do on one machine.
             gpus=max((_gpus(settings) for settings in served if settings.provider == "vllm"), default=0),
-            loopback_model=next((settings.model for settings in models if _is_on_loopback(settings)), None),
+            loopback_model=next((it.model for it in models if is_loopback_url(it.url or "")), None),
         )
 
     def seats(self, nodes: Sequence[Json], driver_host: str) -> list[Seat]:
@@ -118,7 +118,3 @@ def _gpus(settings: ModelSettings) -> int:
             raise InputError(f"{flag} in --vllm-args needs a number of GPUs, not {quoted(size)}.")
         gpus *= int(size or 1)
     return max(gpus, max(settings.gpu_ids, default=0) + 1)
-
-
-def _is_on_loopback(settings: ModelSettings) -> bool:
-    return is_loopback_url(settings.url or "")
