@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal, cast
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
+from thinkingbox_data.console import say
 from thinkingbox_data.errors import InputError, explain, unknown
 from thinkingbox_data.tasks import Json
 from thinkingbox_loaders.redaction import without_secrets
@@ -142,10 +143,15 @@ class Options(TaskOptions, ModelOptions, TrialOptions, CampaignOptions, GateOpti
 # fmt: on
 
 
-def checked(given: Mapping[str, Any], has_agent: bool = False) -> Options:
+# These apply to a whole run, so a command that plays none has no use for them unless its own keywords name them.
+_OF_A_RUN = {*flags_of(TaskOptions), *flags_of(CampaignOptions), *flags_of(GateOptions)} - {"allow_code", "protocol"}
+
+
+def checked(given: Mapping[str, Any], has_agent: bool = False, keywords: type = Options) -> Options:
     """Validate a run's options, and fill in the rest from the config file and the defaults.
 
     A keyword wins over the config, and None counts as not given. `has_agent` says that the caller brings the agent.
+    A caller that takes only some `keywords` may still be given a whole run's config, and warns of what it leaves out.
     """
     flags = flags_of(Options)
     for name in given.keys() - flags.keys() - MODEL_KEYWORDS.keys():
@@ -154,7 +160,9 @@ def checked(given: Mapping[str, Any], has_agent: bool = False) -> Options:
     chosen = {name: value for name, value in given.items() if value is not None}
     if "config" in chosen:
         roles, others = split_config(chosen["config"], options={*flags, *MODEL_KEYWORDS} - {"config", "agent"})
-        chosen = others | chosen | {"config": roles}
+        if unused := sorted(others.keys() & _OF_A_RUN - keywords.__annotations__.keys()):
+            say(f"Warning: the config has options of `tbx run` that have no effect here: {', '.join(unused)}.")
+        chosen = {name: value for name, value in others.items() if name not in unused} | chosen | {"config": roles}
     if chosen.keys() & {"protocol", "search_model"}:
         chosen.setdefault("search", "e5")
     try:

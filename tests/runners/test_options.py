@@ -6,6 +6,7 @@ import pytest
 
 import thinkingbox_data as tb
 from support.chat import in_turn
+from thinkingbox_runners.authoring.players import player_options
 from thinkingbox_runners.cli import parse
 from thinkingbox_runners.cli.arguments import given_options
 from thinkingbox_runners.flags import flags_of
@@ -39,6 +40,20 @@ def test_a_flag_a_keyword_and_a_config_key_mean_the_same(tmp_path):
         changed = {"max_steps": 7, "deny_tools": ["x", "y"], "faults": {"timeout": 0.5}}
         assert not_default(trial_options(options)) == changed
     assert checked({"config": config, "trials": 2})["trials"] == 2
+
+
+def test_a_config_for_a_run_is_not_half_used_in_silence(library, play, endpoint, capsys):
+    config, dataset = {"budget": 5, "keep_db": "all", "max_steps": 7}, library()
+    run = play(endpoint(agent=in_turn("<DONE>")), config={"keep_db": "all", "max_steps": 7})
+    assert "no effect" not in capsys.readouterr().err
+    for way_in in (
+        lambda: tb.serve("lend:0", dataset, print_prompt=True, config=config),
+        lambda: tb.regrade(run, config=config),
+        lambda: tb.Env(dataset, config=config),
+        lambda: player_options("scripted/oracle", {"config": config}, has_player=False),
+    ):
+        way_in()
+        assert "have no effect here: budget, keep_db.\n" in capsys.readouterr().err
 
 
 def test_a_models_keyword_reaches_its_requests_and_keeps_its_other_settings(play, endpoint):

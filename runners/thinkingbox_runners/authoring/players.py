@@ -42,7 +42,8 @@ def player_options(model: str | ModelSettings | None, options: Mapping[str, Any]
 
     `has_player` says that a person or a stored trial plays, so that no model or agent may.
     """
-    chosen = checked({"model": model} | {k: v for k, v in options.items() if k in PlayKeywords.__optional_keys__})
+    given = {name: value for name, value in options.items() if name in PlayKeywords.__optional_keys__}
+    chosen = checked({"model": model} | given, keywords=PlayKeywords)
     agent = roles_of(chosen).agent
     is_named = bool(chosen["agent"] or model or (agent and agent.model != DEFAULT_AGENT))
     if has_player and (is_named or chosen["play_user"] or chosen["user_model"]):
@@ -57,7 +58,7 @@ async def play(prepared: PreparedSuite, options: Options, client: McpClient | No
     if not options["agent"]:
         prepared.require_tools()
     if client:
-        return await _served(prepared, client)
+        return await _served(prepared, Participants.of(options, roles=Roles()), client)
     participants = Participants.of(options)
     if participants.agent_file:
         participants.agent_file.check(prepared)
@@ -68,14 +69,14 @@ async def play(prepared: PreparedSuite, options: Options, client: McpClient | No
             return (await runner.play(Job(prepared.suite.tasks[0].task_ref, 0))).trial
 
 
-async def _served(prepared: PreparedSuite, client: McpClient) -> Trial:
+async def _served(prepared: PreparedSuite, participants: Participants, client: McpClient) -> Trial:
     from thinkingbox_data.listener import Address
     from thinkingbox_runners.serve.mcp_trial import serve_trial
     from thinkingbox_runners.serve.serving import mcp_transport, stop_on_signals
 
     with mcp_transport(None if client.port is None else Address(port=client.port), _IDLE_TIMEOUT) as transport:
         stop = stop_on_signals() if client.takes_signals else asyncio.Event()
-        async with open_harness(prepared, Participants(Roles())) as harness:
+        async with open_harness(prepared, participants) as harness:
             trial = await serve_trial(harness, prepared.suite.tasks[0], transport, stop)
     if trial is None or not (trial.calls or trial.error):
         raise NotRecorded("No client called a tool, so no task was added. Name a player with --model or --agent.")

@@ -84,7 +84,7 @@ def regrade(
     verdict, and gives the run's scores their `false_claims`.
     """
     refuse_unknown(options, RegradeKeywords)
-    given = checked({"judge_model": judge_model, **options}, has_agent=True)
+    given = checked({"judge_model": judge_model, **options}, has_agent=True, keywords=RegradeKeywords)
     run, path = run if isinstance(run, Run) else load_run(run), user_path(out) if out else None
     if isinstance(run, ImportedRun):
         raise InputError(f"{run.name} was not played by tbx, and only a run's folder can be regraded.")

@@ -95,7 +95,7 @@ def serve(
     given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
     network = {name: given.pop(name) for name in _NEEDS if name in given}
     _check(task_ref, network, {"http": http, "openenv": openenv}, print_prompt)
-    chosen, path = checked(given, has_agent=True), user_path(out) if out else None
+    chosen, path = checked(given, has_agent=True, keywords=ServeKeywords), user_path(out) if out else None
     if openenv and path and is_json_file(path):
         raise InputError("A .json file holds one trial. With --openenv, give --out a folder.")
     token = network.get("token") or os.environ.get(TOKEN_VARIABLE, "").strip()
@@ -103,7 +103,6 @@ def serve(
     idle_timeout = network.get("idle_timeout", IDLE_TIMEOUT)
     participants = replace(
         Participants.of(chosen, has_agent=True, roles=_roles(chosen, openenv)),
-        keep_db="none",  # a trial gets its number only once it has ended
         # A client starts a stdio server even to list its tools, and waits only seconds for it.
         preflight=chosen["preflight"] and bool(address),
     )

@@ -54,7 +54,7 @@ class _Episodes:
 
     def __init__(self, dataset: Tasks, user_model: str | ModelSettings | None, keywords: EnvKeywords) -> None:
         refuse_unknown(keywords, EnvKeywords)
-        options = checked({"user_model": user_model, **keywords}, has_agent=True)
+        options = checked({"user_model": user_model, **keywords}, has_agent=True, keywords=EnvKeywords)
         self._participants = replace(Participants.of(options, has_agent=True), preflight=False)
         drawn, held_out = _load(dataset, options["split"])
         seed = options["seed"] or 0

@@ -103,6 +103,19 @@ def test_a_person_at_an_mcp_client(tmp_path):
     assert last_task(suite) == {"id": "by_hand", "query": "Late!", "expect": [MARK_LATE], "expected_calls": sql(LATE)}
 
 
+def test_a_person_at_an_mcp_client_is_held_to_the_approver(tmp_path, monkeypatch):
+    async def mark_late(url):
+        async with Client(url, mode="legacy") as client:
+            return (await client.call_tool("sql", {"sql": LATE})).content[0].text
+
+    (tmp_path / "approver.py").write_text("def refuse(request):\n    return 'not today'\n")
+    (config := tmp_path / "config.yaml").write_text("approve: approver:refuse")
+    monkeypatch.chdir(tmp_path)
+    words = [write_suite(tmp_path / "s"), "--id", "held", "--query", "Late!", "--config", config]
+    with served(*words, "--http", by="record", log=tmp_path / "log") as server:
+        assert "Not approved: not today" in asyncio.run(mark_late(server.url))
+
+
 def test_a_task_recorded_over_http_is_passed_over_http(tmp_path):
     async def mark_late(url):
         async with Client(url, mode="legacy") as client:
