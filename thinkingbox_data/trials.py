@@ -263,9 +263,10 @@ def storable_text(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def each_text(value: Any, change: Callable[[str], Any]) -> Any:
+def each_text(value: Any, change: Callable[[str], Any], rename: Callable[[Any], Any] = lambda key: key) -> Any:
+    """Apply `change` to every text inside a JSON value, and `rename` to every key."""
     if isinstance(value, dict):
-        return {key: each_text(item, change) for key, item in value.items()}
+        return {rename(key): each_text(item, change, rename) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [each_text(item, change) for item in value]
+        return [each_text(item, change, rename) for item in value]
     return change(value) if isinstance(value, str) else value

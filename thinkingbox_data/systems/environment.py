@@ -21,7 +21,7 @@ from thinkingbox_data.sandbox.environment import (
 from thinkingbox_data.systems.engines import is_exhausted
 from thinkingbox_data.systems.engines.database import DatabaseError, SharedChange
 from thinkingbox_data.systems.guard import Guard
-from thinkingbox_data.systems.masking import Mask, in_fields
+from thinkingbox_data.systems.masking import Mask, reworded
 from thinkingbox_data.systems.parts.part import Part, beyond, joined
 from thinkingbox_data.systems.servers.offer import Offer
 from thinkingbox_data.systems.trial_copy import TrialCopy
@@ -204,7 +204,7 @@ class SystemEnvironment(Environment):
     async def _call_again(self, call: Call) -> Call:
         if call.tool not in self._offer.sources:
             raise EnvironmentFailure(f"No server has the tool {call.tool} any more, so its call cannot be made again.")
-        again = await self.call(call.tool, in_fields(call.arguments or {}, self._row_mask.undo))
+        again = await self.call(call.tool, each_text(call.arguments or {}, self._row_mask.undo, self._row_mask.undo))
         return again.model_copy(update={"arguments": call.arguments, "answer": self._row_mask.text(again.answer)})
 
     async def _made(self, expected: int = 0) -> list[Effect]:
@@ -226,10 +226,10 @@ class SystemEnvironment(Environment):
 
     def _stored(self, effects: Sequence[Effect]) -> list[Effect]:
         """Effects as they are recorded: with no secret, and with no path that only this trial has."""
-        return _reworded(effects, lambda text: self._row_mask.text(self._portable(text)))
+        return reworded(effects, lambda text: self._row_mask.text(self._portable(text)), self._row_mask.key)
 
     def _real(self, effects: Sequence[Effect]) -> list[Effect]:
-        return _reworded(effects, lambda text: self._local(self._row_mask.undo(text)))
+        return reworded(effects, lambda text: self._local(self._row_mask.undo(text)), self._row_mask.undo)
 
     def _portable(self, text: str) -> str:
         for folder in (self._folder, *self._earlier_folders) if self._folder else ():
@@ -252,12 +252,3 @@ class SystemEnvironment(Environment):
 def _has_run_out(answer: str, arguments: str) -> bool:
     """Whether an answer says that the machine ran out of something, and is not just the agent's own words echoed."""
     return is_exhausted(answer) and not is_exhausted(arguments)
-
-
-def _reworded(effects: Sequence[Effect], change: Callable[[str], str]) -> list[Effect]:
-    return [
-        effect.model_copy(
-            update={name: in_fields(getattr(effect, name), change) for name in ("key", "before", "after")}
-        )
-        for effect in effects
-    ]

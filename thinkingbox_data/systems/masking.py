@@ -5,15 +5,16 @@ import json
 import os
 import re
 from collections import ChainMap
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 from urllib.parse import quote, quote_plus
 
 from thinkingbox_data.systems.placeholders import variables_in
 from thinkingbox_data.tasks import Home, Scenario, Task
-from thinkingbox_data.trials import Trial
+from thinkingbox_data.trials import Effect, Trial, each_text
 
 _SHORTEST_SECRET = 6  # hiding "1" or "true" would only garble a message
+_SHORTEST_IN_A_KEY = 16  # a shorter value, such as a schema's name, may be part of a key that grading looks for
 
 
 def variables_of(scenario: Scenario) -> list[str]:
@@ -32,6 +33,7 @@ class Mask:
         self._secrets = secrets
         self._names = {form: name for name, secret in secrets.items() for form in _spellings(secret)}
         self._pattern = re.compile("|".join(map(re.escape, sorted(self._names, key=len, reverse=True))))
+        self._long = [form for form, name in self._names.items() if len(secrets[name]) >= _SHORTEST_IN_A_KEY]
 
     @classmethod
     def of(cls, scenario: Scenario, home: Home) -> Self:
@@ -51,6 +53,10 @@ class Mask:
 
     def text(self, text: str) -> str:
         return self._pattern.sub(lambda match: f"${{{self._names[match[0]]}}}", text) if self._names else text
+
+    def key(self, key: Any) -> Any:
+        """Mask the key of a JSON value, if it holds a long secret."""
+        return self.text(key) if isinstance(key, str) and any(it in key for it in self._long) else key
 
     def undo(self, text: str) -> str:
         """Put the values back, for a recorded call or row that is to be made again."""
@@ -72,26 +78,26 @@ class Mask:
         ):
             for record in records:
                 for field in fields:
-                    setattr(record, field, in_fields(getattr(record, field), self.text))
+                    setattr(record, field, _in_fields(getattr(record, field), self.text, self.key))
         for message in trial.messages:
             if message.native and self._pattern.search(message.native.form):
                 message.native = None
 
 
-def in_fields(record: Any, change: Callable[[str], str]) -> Any:
-    """Change every text in a row or in a call's arguments, the keys of JSON values included.
+def reworded(effects: Sequence[Effect], change: Callable[[str], str], rename: Callable[[str], str]) -> list[Effect]:
+    """Apply `change` to the texts in the effects' rows, and `rename` to the keys of their JSON values."""
+    parts = ("key", "before", "after")
+    return [
+        effect.model_copy(update={part: _in_fields(getattr(effect, part), change, rename) for part in parts})
+        for effect in effects
+    ]
 
-    The names of the columns or arguments stay, since they come from a schema.
-    """
 
-    def changed(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {changed(key) if isinstance(key, str) else key: changed(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [changed(item) for item in value]
-        return change(value) if isinstance(value, str) else value
-
-    return {name: changed(value) for name, value in record.items()} if isinstance(record, dict) else changed(record)
+def _in_fields(record: Any, change: Callable[[str], str], rename: Callable[[str], str]) -> Any:
+    """Like `each_text`, but the names of a row's columns or a call's arguments stay, since they come from a schema."""
+    if isinstance(record, dict):
+        return {name: each_text(value, change, rename) for name, value in record.items()}
+    return each_text(record, change, rename)
 
 
 def _spellings(secret: str) -> set[str]:

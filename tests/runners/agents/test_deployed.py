@@ -328,6 +328,19 @@ def test_no_secret_is_stored(run_with, monkeypatch, capsys):
     assert "KeyError: '${MY_CRM} ${CRM_API_KEY}'" in only(run).error and " unused" in stored
 
 
+def test_a_secret_that_an_agent_sends_as_a_key_is_not_stored(run_with, monkeypatch):
+    monkeypatch.setenv("MY_CRM", "from-the-environment-1")
+    code = """
+    import urllib.request
+    urllib.request.urlopen(os.environ["URL"], json.dumps({os.environ["A"]: 1}).encode())
+    """
+    task, services = quiet_task(expect=[{"added": "crm"}]), {"crm": [{"route": "POST /"}]}
+    suite = write_suite(Path("shop"), [task], server=None, services=services)
+    env = {"A": "${MY_CRM}", "URL": "{services.crm}", "DB": "{database}"}
+    trial = only(run_with(program(HERE, code, env=env), suite))
+    assert trial.passed and trial.effects[0].after["body"] == {"${MY_CRM}": 1}
+
+
 def test_a_sweep_gives_each_model_to_the_agent_and_resumes(library, chat):
     chat.roles |= {"good": lambda request: "lend", "bad": lambda request: "rest"}
     agent = program(HERE, 'ask()["content"] == "lend" and lend(); print("<DONE>")', env=TOOLS | MODEL)

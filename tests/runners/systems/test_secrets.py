@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import thinkingbox_data as tb
-from support.systems import ANY_SERVER, any_server, make_database, play, quiet_task, running, write_system
+from support.systems import ANY_SERVER, any_server, code, make_database, play, quiet_task, running, write_system
 from thinkingbox_data.tasks import Server
 from thinkingbox_loaders.redaction.servers import SpelledSecrets
 
@@ -114,6 +114,19 @@ def test_a_variables_value_is_masked_where_it_is_a_key_but_a_columns_name_stays(
     assert trial.effects[0].after == {"method": "POST", "path": "/", "query": {}, "body": {"${TOKEN}": 1}}
     assert trial.calls[0].arguments["uses"] == {"${TOKEN}": 1}
     assert tbx("verify", "run").code == 0
+
+
+@pytest.mark.slow
+def test_a_short_value_renames_no_key_that_a_scenario_ignores(monkeypatch):
+    monkeypatch.setenv("SCHEMA", "billing")
+    env = {"DB": "{database}", "SCHEMA": "${SCHEMA}", "URL": "{services.meter}"}
+    body = "__import__('json').dumps({env['SCHEMA'] + '_time': %d}).encode()"
+    post = f"__import__('urllib.request').request.urlopen(env['URL'], {body}).status"
+    task = {"id": "meter", "query": "Hello.", "expected_calls": code(post % 1)}
+    services = {"meter": [{"route": "POST /"}]}
+    write_system([task], server=any_server(env=env), services=services, ignore=["meter.body.billing_time"])
+    trial = play(running(post % 2)).trial("meter")
+    assert trial.passed and trial.effects[0].after["body"] == {"billing_time": 2}
 
 
 @pytest.mark.slow

@@ -11,9 +11,10 @@ from typing import Any
 from thinkingbox_data.errors import printable
 from thinkingbox_data.processes import Scratch
 from thinkingbox_data.seams import Backend
+from thinkingbox_data.systems.masking import reworded
 from thinkingbox_data.systems.servers.ports import free_port
 from thinkingbox_data.tasks import Json, Task
-from thinkingbox_data.trials import Effect, Trial, each_text
+from thinkingbox_data.trials import Trial
 from thinkingbox_runners.agent_files.description import AgentFile
 from thinkingbox_runners.agents.deployed.failures import BadAgent, Crash, Misfit, Unready
 from thinkingbox_runners.agents.deployed.placeholders import Placeholders
@@ -55,7 +56,7 @@ class DeployedAgent:
         """Put `${NAME}` wherever a trial's record has the value of one of the file's variables."""
         if self.file.variables:
             (mask := self.file.mask.for_rows_of(task)).trial(trial)
-            trial.effects = [Effect(**each_text(dict(effect), mask.text)) for effect in trial.effects]
+            trial.effects = reworded(trial.effects, mask.text, mask.key)
 
     async def play(self, episode: Episode, backend: Backend, model: Model | None) -> None:
         async with EpisodeDriver(episode, sees_cost=True) as driver, open_model_url(driver, model, self.access) as url:
