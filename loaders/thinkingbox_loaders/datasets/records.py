@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 import pyarrow as pa
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from thinkingbox_data.errors import InputError, explain, quoted
 from thinkingbox_data.tasks import Scenario, Task
@@ -62,8 +62,7 @@ def records_of(model: type[Record], rows: Sequence[Mapping[str, Any]], place: st
             records.append(model.model_validate(values))
             records[-1].model_dump_json()  # a lone surrogate passes as text, but cannot be stored
         except ValueError as error:
-            cause = explain(error) if isinstance(error, ValidationError) else error
-            raise InputError(f"{place}, {row.get('task_ref') or f'row {number}'}: {cause}") from error
+            raise InputError(f"{place}, {row.get('task_ref') or f'row {number}'}: {explain(error)}") from error
     return records
 
 

@@ -1,6 +1,5 @@
 """A run's folder, held for writing by one process at a time."""
 
-import hashlib
 import shutil
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -13,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from thinkingbox_data.errors import InputError
 from thinkingbox_data.runs import RunInfo
+from thinkingbox_data.systems.scenario_files import file_digest
 from thinkingbox_data.tasks import Json, Suite
 from thinkingbox_data.trials import Trial
 from thinkingbox_loaders.datasets.cards import CARD, card_text, config
@@ -127,8 +127,7 @@ class RunFolder:
             self._write_waiting()
         self._compact()
         ledger.drop_settled(self.path)
-        with open(self.path / trial_files.PARQUET, "rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        digest = file_digest(self.path / trial_files.PARQUET)
         front_matter = {"configs": [config("default", trial_files.PARQUET, digest)]}
         write_text(self.path / CARD, card_text(front_matter, card_body(StoredRun(self.path))))
 

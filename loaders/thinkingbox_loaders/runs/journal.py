@@ -7,8 +7,6 @@ from collections.abc import Container
 from pathlib import Path
 from typing import BinaryIO
 
-from pydantic import ValidationError
-
 from thinkingbox_data.errors import InputError, explain, quoted
 from thinkingbox_data.tasks import Json
 from thinkingbox_data.trials import Trial
@@ -73,9 +71,8 @@ class JournalReader:
                 try:
                     key = key_of(self._parsed(line))
                 except (ValueError, RecursionError) as error:
-                    cause = explain(error) if isinstance(error, ValidationError) else error
                     raise InputError(
-                        f"{file.name}, line {number}, is not a trial ({cause}). "
+                        f"{file.name}, line {number}, is not a trial ({explain(error)}). "
                         "Delete that line, and its trial is played again."
                     ) from error
                 if task_refs is not None and key[0] not in task_refs:

@@ -77,7 +77,7 @@ class StoredRun:
         try:
             return Trial.from_row(row)
         except (ValueError, RecursionError) as error:
-            cause = explain(error) if isinstance(error, ValidationError) else error
+            cause = explain(error)
             raise InputError(f"{self.name}: trial {row['trial']} of {row['task_ref']} is damaged: {cause}") from error
 
     @property

@@ -7,6 +7,7 @@ from thinkingbox_data.runs import RunInfo
 from thinkingbox_data.tasks import Json
 from thinkingbox_data.trials import Role
 from thinkingbox_loaders.redaction import HIDDEN
+from thinkingbox_runners.models.base import flag_prefix
 from thinkingbox_runners.models.roles import overlay
 from thinkingbox_runners.models.settings import ModelSettings
 
@@ -18,7 +19,7 @@ _UNTRUSTED = ("base_url", "api_key_env", "server_args")
 
 def model_again(info: RunInfo, role: Role, given: Json, *, trusted: bool) -> ModelSettings | None:
     """Rebuild the settings that a role played with, overridden by those `given`. None if it has no model."""
-    recorded, flag = recorded_model(info, role), "--model" if role == "agent" else f"--{role}-model"
+    recorded, flag = recorded_model(info, role), f"{flag_prefix(role)}model"
     if not trusted:
         if "base_url" in recorded and not given.keys() & {"model", "base_url"}:
             raise InputError(

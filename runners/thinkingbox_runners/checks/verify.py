@@ -6,8 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from thinkingbox_data.backends import Backends
 from thinkingbox_data.errors import InputError, explain, quoted
 from thinkingbox_data.grading.claims import agent_sentences
@@ -91,7 +89,7 @@ class _Checker:
         try:
             trial = Trial.from_row(row)
         except (ValueError, TypeError) as error:
-            return f"its record is damaged: {explain(error) if isinstance(error, ValidationError) else error}"
+            return f"its record is damaged: {explain(error)}"
         if trial.passed != bool(row["passed"]):
             return f"passed is {quoted(row['passed'])}, which is neither true nor false"
         if not (task := self._tasks.get(trial.task_ref)):

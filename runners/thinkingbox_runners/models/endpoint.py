@@ -13,8 +13,7 @@ from thinkingbox_data.tasks import Json
 from thinkingbox_data.trials import Role, Usage
 from thinkingbox_loaders.redaction import public_url
 from thinkingbox_runners.models.affinity.labels import Labeller
-from thinkingbox_runners.models.base import Api, EndpointError, FatalEndpointError, Relay, Reply, Request
-from thinkingbox_runners.models.base import flag_prefix as flag_prefix
+from thinkingbox_runners.models.base import Api, EndpointError, FatalEndpointError, Relay, Reply, Request, flag_prefix
 from thinkingbox_runners.models.clients import Client, locate
 from thinkingbox_runners.models.failures.blame import RETRIED, Failure, server_behind
 from thinkingbox_runners.models.failures.refusals import Lesson, lesson_from, refused_parameter

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from thinkingbox_data.errors import InputError
+from thinkingbox_data.systems.scenario_files import file_digest
 from thinkingbox_data.tasks import Json
 from thinkingbox_loaders.datasets.cards import CARD, read_card
 from thinkingbox_loaders.datasets.out_folder import signed_card
@@ -56,8 +57,7 @@ def write_export(out: Path, format: str, rows: Iterable[Json], schema: pa.Schema
     """Write the rows and their card, and return how many there are. An earlier export stays whole until then."""
     with staged(out / CARD) as card, staged(out / DATA_FILE) as data:
         count = _write_rows(data, iter(rows), schema)
-        with open(data, "rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        digest = file_digest(data)
         # With the digest in its config, `load_dataset` never serves an earlier export from its cache.
         files = [{"split": "train", "path": DATA_FILE}]
         config = {"config_name": "default", "description": f"SHA-256 {digest}", "data_files": files}

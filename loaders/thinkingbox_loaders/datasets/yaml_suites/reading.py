@@ -261,7 +261,7 @@ def _state(state: Value | None, domain: Domain) -> dict[str, list[Json]]:
             try:
                 key, _ = canonical(domain.tables[name], values)
             except ValueError as error:
-                raise blame(explain(error) if isinstance(error, ValidationError) else error) from error
+                raise blame(explain(error)) from error
             if key in by_key:
                 raise blame(f"An earlier row has the same key, {quoted(', '.join(key))}.")
             by_key[key] = values

@@ -20,9 +20,8 @@ from thinkingbox_runners.campaign.dry_run.result import DryRun, PromptSize, Rang
 from thinkingbox_runners.campaign.plan import Plan
 from thinkingbox_runners.campaign.resume import resumed
 from thinkingbox_runners.campaign.schedule import Schedule
-from thinkingbox_runners.models.base import Request
+from thinkingbox_runners.models.base import Request, flag_prefix
 from thinkingbox_runners.models.clients import locate
-from thinkingbox_runners.models.endpoint import flag_prefix
 from thinkingbox_runners.models.formats.answers import wire_for
 from thinkingbox_runners.models.formats.warnings import Warnings
 from thinkingbox_runners.models.local.commands import served_context

@@ -22,6 +22,7 @@ from thinkingbox_data.systems.launch import variables_read
 from thinkingbox_data.systems.scenario_files import file_digest, source_of
 from thinkingbox_data.tasks import Suite
 from thinkingbox_runners.agent_files.description import AgentFile
+from thinkingbox_runners.models.base import flag_prefix
 from thinkingbox_runners.models.local.replica import needs_server
 from thinkingbox_runners.models.providers import PROVIDERS, key_variables
 from thinkingbox_runners.models.roles import Roles
@@ -48,7 +49,6 @@ def model_variables(roles: Roles) -> Variables:
             environment |= {name: os.environ[name] for name in names if name and name in os.environ}
         elif settings.provider != "scripted":
             from thinkingbox_runners.models.clients import locate
-            from thinkingbox_runners.models.endpoint import flag_prefix
 
             environment |= _of_endpoint(settings, *locate(settings, flag_prefix(role)))
     return environment
