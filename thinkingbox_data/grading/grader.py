@@ -22,7 +22,7 @@ class ExactGrader:
     async def grade(self, trial: Trial, environment: Environment) -> Verdict:
         assert isinstance(environment, DomainEnvironment)
         diff = differences(environment.sandbox, self.expected, trial.effects, self._is_ignored)
-        return Verdict(diff, near_miss=bool(diff) and is_near_miss(environment.sandbox, self.expected))
+        return Verdict(diff, near_miss=bool(diff) and is_near_miss(environment.sandbox, self.expected, self.ignored))
 
     def _is_ignored(self, difference: Difference) -> bool:
         if not self.ignored:

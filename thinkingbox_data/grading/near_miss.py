@@ -11,6 +11,7 @@ from functools import partial
 from itertools import count
 from typing import Any
 
+from thinkingbox_data.grading.changes import Names
 from thinkingbox_data.grading.verdict import graded_rows
 from thinkingbox_data.sandbox.rows import Generated, Key, Stamped, marked
 from thinkingbox_data.sandbox.sandbox import Sandbox
@@ -97,12 +98,13 @@ _Pairs = list[tuple[Record, Record]]
 _Reading = Callable[[Json], object]
 
 
-def is_near_miss(actual: Sandbox, expected: Sandbox) -> bool:
+def is_near_miss(actual: Sandbox, expected: Sandbox, ignored: Names | None = None) -> bool:
     """Whether a state that has failed is right except for generated ids, row order and time stamps."""
-    names = sorted(actual.written_tables | expected.written_tables)
+    ignored = ignored or Names(())
+    names = [name for name in sorted(actual.written_tables | expected.written_tables) if not ignored.has(name)]
     touched = {(effect.table, _as_text(effect.key.values())) for effect in (*actual.effects, *expected.effects)}
     keys = {name: actual.keys_to_compare(expected, name) for name in names}
-    got, wanted = _records(actual, keys, touched), _records(expected, keys, touched)
+    got, wanted = (_records(sandbox, keys, touched, ignored) for sandbox in (actual, expected))
     return same_but_for_ids(got, wanted, partial(Renaming, actual.start))
 
 
@@ -118,7 +120,9 @@ def same_but_for_ids(got: list[Record], wanted: list[Record], renamer: Renamer, 
     return all(options) and any(_references_hold(pairs, renamer, read) for pairs in _pairings(options))
 
 
-def _records(sandbox: Sandbox, tables: Mapping[str, set[Key] | None], touched: set[tuple[str, Key]]) -> list[Record]:
+def _records(
+    sandbox: Sandbox, tables: Mapping[str, set[Key] | None], touched: set[tuple[str, Key]], ignored: Names
+) -> list[Record]:
     records = []
     for name, keys in tables.items():
         table = sandbox.world.domain.tables[name]
@@ -128,8 +132,9 @@ def _records(sandbox: Sandbox, tables: Mapping[str, set[Key] | None], touched: s
             old_key = text_key if text_key in sandbox.start[name] else None
             generated = {} if old_key else {c: str(row[c]) for c in marked(table, Generated) if row.get(c) is not None}
             loose = generated.keys() | marked(table, Stamped)
+            graded = {column: ignored.rest_of(name, column, row) for column in row if not ignored.has(name, column)}
             # For a generated or stamped column, compare only whether it was filled in, and not its value.
-            values = {column: value is None if column in loose else value for column, value in row.items()}
+            values = {column: value is None if column in loose else value for column, value in graded.items()}
             records.append(Record(name, old_key, generated, values))
     return records
 

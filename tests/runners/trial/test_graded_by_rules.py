@@ -71,8 +71,23 @@ def test_an_ignored_column_does_not_hide_rows_in_another_order(tmp_path, trial_o
     task = {"expected_calls": [add("3"), add("4")]}
     suite = write_library(tmp_path / "s", task, ignore=["books.title"])
     assert trial_of(suite, add("3", title), add("4")).passed
-    assert [it.kind for it in trial_of(suite, add("4"), add("3", title)).diff] == ["row_order"]
+    swapped = trial_of(suite, add("4"), add("3", title))
+    assert [it.kind for it in swapped.diff] == ["row_order"] and swapped.near_miss
+    assert not trial_of(suite, add("4"), add("5", title)).near_miss
     assert trial_of(write_library(tmp_path / "t", task, ignore=["books"]), add("4"), add("3", title)).passed
+
+
+@pytest.mark.parametrize(
+    ("ignore", "near_miss"),
+    [(["books.details.shelf", "loans"], True), (["books.details.shelf"], False), (["loans"], False)],
+)
+def test_what_is_ignored_does_not_count_against_a_near_miss(tmp_path, trial_of, ignore, near_miss):
+    def add(isbn, shelf="A"):
+        return {"tool": "add_book", "arguments": {"book": {"isbn": isbn, "title": "T", "details": {"shelf": shelf}}}}
+
+    suite = write_library(tmp_path / "s", {"expected_calls": [add("3"), add("4"), lend()]}, ignore=ignore)
+    trial = trial_of(suite, add("4"), add("3", shelf="B"), lend(member="cy"))
+    assert (trial.passed, trial.near_miss) == (False, near_miss)
 
 
 def test_stored_text_is_judged_as_a_rubric_is(tmp_path, trial_of, endpoint):
