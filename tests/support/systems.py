@@ -114,7 +114,7 @@ def on_postgres(statement, database="postgres"):
 
 @contextmanager
 def postgres_database(script=SHOP):
-    """Gives its URL."""
+    """Gives its URL. All workers share the server, so a test that changes a role or a setting must start its own."""
     if not POSTGRES:
         pytest.skip("TBX_TEST_POSTGRES names no server")
     name = f"shop_{secrets.token_hex(4)}"

@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import uuid
 from pathlib import Path
 
 import pytest
@@ -206,16 +205,3 @@ def test_an_original_on_postgresql_is_guarded(monkeypatch):
             assert on_postgres("SELECT count(*) FROM notes", kept) == [(3,)]
         finally:
             on_postgres(f"DROP DATABASE {kept}")
-
-
-@pytest.mark.slow
-def test_a_change_to_what_all_trials_share_stops_the_run():
-    role = f"clerk_{uuid.uuid4().hex}"
-    with postgres_database() as url:
-        write_system(database=url)
-        try:
-            with pytest.raises(tb.InputError, match=role):
-                play(running(f"sql('CREATE ROLE {role}')"), trials=3, concurrency=1)
-        finally:
-            on_postgres(f"DROP ROLE IF EXISTS {role}")
-    assert [trial.status for trial in tb.load_run("run").iter_trials()] == ["error"]
