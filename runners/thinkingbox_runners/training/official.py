@@ -26,12 +26,16 @@ _RARE = 5  # a scrap that more official tasks have is a stock phrase or a common
 _PHRASE_WORDS = 3
 
 
+class OfficialTasksError(InputError):
+    """Raised on an attempt to train on ThinkingBox-Bench, which is for evaluation only."""
+
+
 def refuse_official_tasks(suite: Suite) -> None:
-    """Raise `InputError` if any task of the suite is an official one, or a copy of one. It works offline."""
+    """Raise `OfficialTasksError` if any task of the suite is an official one, or a copy of one. It works offline."""
     found = [task.task_ref for task in suite.tasks if is_official(task)]
     if found:
         share = f"{len(found):,} of these {len(suite.tasks):,} tasks" if len(suite.tasks) > 1 else "This task"
-        raise InputError(
+        raise OfficialTasksError(
             f"{share} {'come' if len(found) > 1 else 'comes'} from the official ThinkingBox-Bench ({found[0]}"
             f"{' and more' * (len(found) > 1)}). Its authors released it for evaluation only, and a model that is "
             "trained on it can no longer be measured by it. Train on other tasks, such as `tbx build practice` makes."
