@@ -20,6 +20,7 @@ from thinkingbox_data.tasks import Json
 
 _MAX_STEPS = 20_000  # only many rows that are alike can come near it
 _STAND_IN = re.compile("\0[^\0]*\0")  # what takes the place of a generated id
+_FEWEST_RANDOM_DIGITS = 6  # a shorter number may turn up in a text by chance
 _REFERENCE = re.compile(r"([^_]+)_ids?$")
 
 NewId = tuple[str, str]  # a table, and an id that was made up for one of its rows
@@ -31,19 +32,25 @@ class Renaming:
     A domain's tables declare no foreign keys, so a reference is recognised by its value and its column's name. An id
     such as `REQ-0007` is a reference wherever it stands as a whole word. A bare number need not be: besides a new
     ticket 6, there may be a user 6 and a quantity of 6. So a number counts in a column named after its table
-    (`ticket_id`), and in any other `_id` column only if no starting row has that id.
+    (`ticket_id`), and in any other `_id` column only if no starting row has that id. A long number that was drawn
+    at `random` is no coincidence, so it counts anywhere.
 
     For a database, `foreign_keys` gives the tables that each column points into. They replace that last guess, and
     `start` then only needs to name the tables.
     """
 
     def __init__(
-        self, start: State, names: Mapping[NewId, str], foreign_keys: Mapping[str, Collection[str]] | None = None
+        self,
+        start: State,
+        names: Mapping[NewId, str],
+        foreign_keys: Mapping[str, Collection[str]] | None = None,
+        random: Collection[NewId] = (),
     ) -> None:
         self._start = start
         self._foreign_keys = foreign_keys
         self._numbers = {new: name for new, name in names.items() if new[1].isdecimal()}
-        self._words = {new[1]: name for new, name in names.items() if new[1] and new not in self._numbers}
+        doubtful = self._numbers.keys() - {new for new in random if len(new[1]) >= _FEWEST_RANDOM_DIGITS}
+        self._words = {new[1]: name for new, name in names.items() if new[1] and new not in doubtful}
         longest_first = sorted(self._words, key=len, reverse=True)
         self._pattern = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, longest_first))})(?!\w)")
 
@@ -54,7 +61,7 @@ class Renaming:
         if isinstance(value, list):
             return [self.applied(item, column, own_tables) for item in value]
         if type(value) in (str, int) and str(value).isdecimal():
-            name = self._name_of_number(str(value), column, own_tables)
+            name = self._name_of_number(str(value), column, own_tables) or self._words.get(str(value))
             return value if name is None else int(name) if type(value) is int and name.isdecimal() else name
         if isinstance(value, str) and self._words:
             return self._pattern.sub(lambda match: self._words[match[0]], value)
@@ -75,7 +82,7 @@ class Renaming:
         return any(rows.has_key_part(number) for rows in self._start.values())
 
 
-Renamer = Callable[[Mapping[NewId, str]], Renaming]
+Renamer = Callable[..., Renaming]  # takes what `Renaming` does after `start`
 
 
 def tables_named_by(column: str, tables: Iterable[str]) -> list[str]:

@@ -13,7 +13,7 @@ import thinkingbox_data as tb
 from support.chat import calls, in_turn
 from support.rules import lend, making, write_library
 from support.serving import served
-from support.systems import LATE, MARK_LATE, sql, task, write_suite
+from support.systems import LATE, MARK_LATE, SHOP, sql, task, write_suite
 from thinkingbox_runners.cli import main
 
 REFUND = "INSERT INTO refunds VALUES (hex(randomblob(8)), 7, 20)"
@@ -46,9 +46,10 @@ def test_an_agents_changes_become_a_task_that_it_passes_again(tmp_path):
     assert tb.run(suite, "scripted/oracle", trials=1, out=tmp_path / "run").scores["pass@1"] == 1
 
 
-def test_calls_that_name_a_random_id_are_not_kept(tmp_path):
+@pytest.mark.parametrize("refund", [REFUND, REFUND.replace("hex(randomblob(8))", "100000 + abs(random() % 900000000)")])
+def test_calls_that_name_a_random_id_are_not_kept(tmp_path, refund):
     async def agent(episode):
-        [[made]] = json.loads(await episode.call_tool("sql", {"sql": f"{REFUND} RETURNING id"}))
+        [[made]] = json.loads(await episode.call_tool("sql", {"sql": f"{refund} RETURNING id"}))
         await episode.call_tool("sql", {"sql": f"INSERT INTO notes VALUES ('bot', 'See {made}', NULL)"})
 
     suite = write_suite(tmp_path / "s", [task()])
@@ -56,6 +57,13 @@ def test_calls_that_name_a_random_id_are_not_kept(tmp_path):
     assert recording.task["expect"][1]["values"] == {"author": "bot", "body": {"matches": r"^See \S+$"}, "mood": None}
     assert "expected_calls" not in recording.task
     assert last_task(suite)["id"] == "late"
+
+
+def test_a_number_that_equals_a_serial_id_by_chance_is_kept(tmp_path):
+    suite = write_suite(tmp_path / "s", [task()], script=f"{SHOP}; INSERT INTO orders VALUES (100000, 'open', 1);")
+    made = sql("INSERT INTO orders (status) VALUES ('open')", "INSERT INTO notes VALUES ('bot', 'Paid 100001', NULL)")
+    recording = tb.record(suite, "noted", "Order.", agent=making(*made), dry_run=True)
+    assert {it["added"]: it["values"] for it in recording.task["expect"]}["notes"]["body"] == "Paid 100001"
 
 
 def test_a_model_with_a_person_as_the_user(tmp_path, endpoint, monkeypatch, capsys):

@@ -232,6 +232,21 @@ def test_expected_calls_on_a_teams_own_system(tmp_path, trial_of):
     assert "a reference to a new row is not the expected one, in lines[1].parent, lines[2].parent" in crossed.evidence
 
 
+@pytest.mark.parametrize("note", ["'See ' || id", "id"])
+@pytest.mark.parametrize("expected_id", ["'R' || hex(randomblob(8))", "100000 + abs(random() % 900000000)"])
+def test_by_value_finds_a_random_id_of_digits_in_a_text(tmp_path, trial_of, expected_id, note):
+    def refund(id, note=note):
+        return sql(
+            f"INSERT INTO refunds VALUES ({id}, 7, 20)", f"INSERT INTO notes SELECT 'bot', {note}, 1 FROM refunds"
+        )
+
+    tasks = [{"id": "noted", "query": "Refund me.", "expected_calls": refund(expected_id)}]
+    suite = write_suite(tmp_path / "s", tasks, compare="by_value")
+    assert trial_of(suite, *refund("482913")).passed
+    assert trial_of(suite, *refund("'AB12'")).passed
+    assert not trial_of(suite, *refund("482913", note.replace("id", "482914"))).passed
+
+
 def test_rules_on_a_table_with_no_key_and_on_the_schema(tmp_path, trial_of):
     rules = [
         MARK_LATE,

@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from thinkingbox_data.errors import InputError, unknown
@@ -112,7 +113,12 @@ class CallsGrader:
         if (diff := self._by_rules(effects, "by_value", scope)) or not places:
             return diff
         changes = net_changes(effects)
-        if same_but_for_ids(self._records(changes), self._records(self.made_up.changes), self.facts.renamer, meaning):
+        got, wanted = self._records(changes), self._records(self.made_up.changes)
+        drawn = {(change.table, name) for change, name in self.made_up.ids & self.made_up.unrepeatable}
+        random = {
+            (it.table, new) for it in got + wanted for name, new in it.generated.items() if (it.table, name) in drawn
+        }
+        if same_but_for_ids(got, wanted, partial(self.facts.renamer, random=random), meaning):
             return []
         suspects = [(change, name) for change in changes for table, name in places if change.table == table]
         names = ", ".join(f"{change.name}.{name}" for change, name in suspects)

@@ -107,9 +107,9 @@ def made_up(
         if change.kind == "added" and table.key == (name,) and (cell in found or _is_named_id(value, name)):
             keys.add(cell)
     # Another made-up value, such as an invoice number, is an id too, unless it only repeats a key.
-    repeats = _holding(keys, written, facts)
+    repeats = _holding(keys, found, facts)
     found.ids = keys | {cell for cell in written if cell in found and cell not in repeats and _could_be_id(*cell)}
-    found.references = _holding(found.ids, written, facts)
+    found.references = _holding(found.ids, found, facts)
     made = {str(written[cell]) for cell in found.unrepeatable | found.ids}
     counted = {str(written[cell])[:10] for cell in found.days}  # these are graded where they stand alone
     for cell, value in written.items():
@@ -283,9 +283,11 @@ def _could_be_id(change: Change, name: str) -> bool:
     return change.kind == "added" and not instant(value) and (isinstance(value, str) or bool(_ID_COLUMN.search(name)))
 
 
-def _holding(ids: set[Cell], written: dict[Cell, Any], facts: TaskFacts) -> set[Cell]:
+def _holding(ids: set[Cell], found: MadeUp, facts: TaskFacts) -> set[Cell]:
     """The other cells that hold one of these ids."""
-    renaming = facts.renamer({(cell[0].table, str(written[cell])): "\0" for cell in ids})
+    written = found.written
+    new = {cell: (cell[0].table, str(written[cell])) for cell in ids}
+    renaming = facts.renamer(dict.fromkeys(new.values(), "\0"), random={new[it] for it in ids & found.unrepeatable})
     return {
         it for it, value in written.items() if it not in ids and renaming.applied(value, _last_step(it[1])) != value
     }
