@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import threading
+import time
 import tomllib
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -35,13 +36,25 @@ def test_the_workflow_has_the_targets_of_the_ci_script():
     assert workflow["jobs"]["make"]["strategy"]["matrix"]["target"] == targets
 
 
+class PausingHandler(SimpleHTTPRequestHandler):
+    """Pauses halfway through the API reference, so that a test that looks too early fails every time."""
+
+    def copyfile(self, source, outputfile):
+        content = source.read()
+        middle = len(content) // 2
+        outputfile.write(content[:middle])
+        if self.path.startswith("/reference/api/"):
+            time.sleep(3)
+        outputfile.write(content[middle:])
+
+
 @pytest.fixture
 def site(tmp_path):
     """The address of a fresh build."""
     shutil.copytree(ROOT / "docs", tmp_path / "docs")
     shutil.copy(ROOT / "zensical.toml", tmp_path)  # the API reference comes from the installed packages
     subprocess.run([sys.executable, "-m", "zensical", "build", "--strict"], cwd=tmp_path, check=True)
-    handler = functools.partial(SimpleHTTPRequestHandler, directory=tmp_path / "build/site")
+    handler = functools.partial(PausingHandler, directory=tmp_path / "build/site")
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever).start()
         yield f"http://127.0.0.1:{server.server_port}/"
@@ -61,6 +74,7 @@ def test_the_search_leads_to_the_api_reference_and_nothing_comes_from_outside(si
         page.locator(".md-search__button").click()
         page.get_by_role("combobox").fill("grpo_arguments")
         page.locator('a[href*="reference/api/"][href*="grpo_arguments"]').first.click()
+        page.wait_for_url(re.compile("reference/api/"), wait_until="load")
         expect(page.locator("h1")).to_contain_text("Python API", timeout=120_000)
 
         headings = page.locator("h3").evaluate_all("headings => headings.map(heading => heading.id)")
