@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
-from typing import Any
+from typing import Any, Protocol
 
 from thinkingbox_data.grading.changes import Names
 from thinkingbox_data.grading.verdict import graded_rows
@@ -82,7 +82,10 @@ class Renaming:
         return any(rows.has_key_part(number) for rows in self._start.values())
 
 
-Renamer = Callable[..., Renaming]  # takes what `Renaming` does after `start`
+class Renamer(Protocol):
+    """Makes a `Renaming` for one task's tables."""
+
+    def __call__(self, names: Mapping[NewId, str], *, random: Collection[NewId] = ()) -> Renaming: ...
 
 
 def tables_named_by(column: str, tables: Iterable[str]) -> list[str]:

@@ -8,6 +8,7 @@ import pytest
 import thinkingbox_data as tb
 from support.chat import calls, in_turn
 from support.shared import OFFICIAL, needs_shared
+from thinkingbox_runners.training.official import OfficialTasksError
 
 RIGHT, WRONG = {"isbn": "1", "member": "ann"}, {"isbn": "1", "member": "bob"}
 
@@ -120,5 +121,6 @@ def test_the_official_tasks_can_be_played_but_not_trained_on():
         for call in env.suite.tasks[0].expected_calls:
             env.call_tool(call.tool, call.arguments)
         assert env.finish() == 1
-        with pytest.raises(tb.InputError, match="evaluation only"):
+        with pytest.raises(tb.InputError, match="evaluation only") as refusal:
             tb.grpo_arguments(env)
+    assert refusal.type is OfficialTasksError  # a released name, which programs may catch
