@@ -36,7 +36,7 @@ def read(tmp_path):
         json.dumps(RECORDS, indent=2),
         "\n".join(json.dumps(record, indent=2) for record in RECORDS),
         "```csv\n" + HEADER + "007,0,1\n007,1,0\n7,0,1\n```\n",
-        gzip.compress("\n".join(map(json.dumps, RECORDS)).encode()),
+        gzip.compress("\n".join(map(json.dumps, RECORDS)).encode(), mtime=0),  # each worker must give it the same id
     ],
 )
 def test_tables_as_people_save_them(read, content):
